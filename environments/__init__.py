@@ -1,0 +1,1 @@
+"""The built-in worlds, written with the public API only."""

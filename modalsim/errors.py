@@ -1,0 +1,61 @@
+"""The error that a user's mistake raises, and the checks that word it."""
+
+import math
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Any
+
+GIB = 2**30
+
+
+class InputError(ValueError):
+    """A setting, stimulus or file that modalsim cannot use. The message says why."""
+
+
+def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
+    """The error for a name that is not among the known ones, with a "did you mean"."""
+    names = list(dict.fromkeys(map(str, known)))
+    by_lower = {option.lower(): option for option in names}
+    close = get_close_matches(str(name).lower(), by_lower, n=1)
+    hint = f"; did you mean {by_lower[close[0]]!r}?" if close else "."
+    listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
+    return InputError(f"Unknown {kind} {name!r}{hint} Allowed: {listed or 'none'}.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> Any:
+    if not (isinstance(value, str | None) and value in choices):
+        raise unknown(name, value, choices)
+    return value
+
+
+def check_number(name: str, value: Any, low: float = 0, high: float = math.inf) -> float:
+    if not (_is_finite(value) and low <= value <= high):
+        raise InputError(f"{name} must be a number {_bounds(low, high)}; got {value!r}.")
+    return float(value)
+
+
+def check_whole(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
+    # 3.0 passes, since pandas turns whole numbers into floats when a row is replayed.
+    if not (_is_finite(value) and low <= value <= high and value == int(value)):
+        raise InputError(f"{name} must be a whole number {_bounds(low, high)}; got {value!r}.")
+    return int(value)
+
+
+def check_size(what: str, size: float, limit: float = GIB, advice: str = "") -> None:
+    """Refuse, before anything is allocated, what would take over `limit` bytes."""
+    if size > limit:
+        raise InputError(
+            f"{what} would take {size / GIB:,.2f} GiB; the limit is {limit / GIB:g} GiB. "
+            f"{advice}".rstrip()
+        )
+
+
+def _is_finite(value: Any) -> bool:
+    if isinstance(value, bool):
+        return False
+    return isinstance(value, int | Integral) or (isinstance(value, Real) and math.isfinite(value))
+
+
+def _bounds(low: float, high: float) -> str:
+    return f"of at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"

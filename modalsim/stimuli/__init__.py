@@ -1,0 +1,1 @@
+"""The environment contract, and all that makes, reads or alters stimuli."""

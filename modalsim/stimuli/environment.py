@@ -1,0 +1,50 @@
+"""The contract between a stimulus world and the model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Stimuli:
+    """Some moments of a world.
+
+    `inputs` maps each modality's name to an array with a row for each moment. A row may be a
+    number, a vector or an image. `cause` gives each moment's class, as numbers or strings; it
+    may be left out, or be None for some moments.
+    """
+
+    inputs: Mapping[str, Any]
+    cause: Any = None
+
+
+class Environment(ABC):
+    """A world that presents correlated stimuli. Only `sample` is required.
+
+    The keyword arguments of `__init__` are the world's options. A run works on copies of the
+    instance, so it may keep state; arrays marked read-only are shared between the copies.
+    """
+
+    classes: Sequence[Any] | None = None
+    """Every cause that can occur. Left out, they are found from a sample."""
+
+    suggested: Mapping[str, Any] = MappingProxyType({})
+    """Model settings that suit this world, used where the caller gives none."""
+
+    measured: bool = False
+    """True for recorded data: NaN then marks a missing value, and columns may differ in unit."""
+
+    metadata: Mapping[str, Any] = MappingProxyType({})
+    """Plain JSON values that are saved with the model, such as column names."""
+
+    @abstractmethod
+    def sample(self, n: int, rng: np.random.Generator) -> Stimuli:
+        """The next `n` moments, with all randomness taken from `rng`."""
+
+    def probes(self, rng: np.random.Generator) -> Stimuli:
+        """The test set that the model is scored on, and never learns from."""
+        return self.sample(1000, rng)
