@@ -2,6 +2,9 @@ from .agents.modality import ModalityAgent as ModalityAgent
 from .agents.output import OutputAgent as OutputAgent
 from .errors import InputError as InputError
 from .model import SelfTeachingModel as SelfTeachingModel
+from .stimuli.blocks import Causes as Causes
+from .stimuli.blocks import Gaussians as Gaussians
+from .stimuli.blocks import Patterns as Patterns
 from .stimuli.environment import Environment as Environment
 from .stimuli.environment import Stimuli as Stimuli
 from .stimuli.lookup import environments as environments

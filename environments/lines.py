@@ -1,0 +1,21 @@
+"""The lines problem of de Sa and Ballard."""
+
+from types import MappingProxyType
+
+import numpy as np
+
+from modalsim import Patterns
+from modalsim.errors import check_whole
+
+
+class Lines(Patterns):
+    """Horizontal or vertical lines; each modality sees any line of the orientation."""
+
+    suggested = MappingProxyType({"rule": "feedback", "hidden": 6, "t_val": 1.2})
+
+    def __init__(self, modalities: int = 2, size: int = 4) -> None:
+        modalities = check_whole("modalities", modalities, 1, 16)
+        size = check_whole("size", size, 2, 32)
+        horizontal = np.eye(size)[:, :, None].repeat(size, axis=2)
+        lines = {"horizontal": horizontal, "vertical": horizontal.transpose(0, 2, 1)}
+        super().__init__({f"m{i}": lines for i in range(modalities)})

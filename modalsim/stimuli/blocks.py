@@ -1,0 +1,191 @@
+"""Building blocks for worlds: causes, pattern sets and Gaussian mixtures."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from modalsim.errors import InputError, check_number, unknown
+from modalsim.stimuli.environment import Environment, Stimuli
+
+Frequencies = Mapping[Any, float] | Sequence[float] | None
+
+
+class Causes:
+    """The hidden causes of a world, moment after moment.
+
+    `frequencies` are relative, by class or in the order of `classes`. The cause is drawn anew
+    once in `persistence` moments on average, and carries over from one `draw` to the next.
+    """
+
+    def __init__(
+        self, classes: Collection[Any], frequencies: Frequencies = None, persistence: float = 1
+    ) -> None:
+        self.labels = np.array(list(classes))
+        if len(set(self.labels.tolist())) < max(2, len(classes)):
+            raise InputError(f"A world needs two or more distinct classes; got {list(classes)}.")
+        self.shares = None if frequencies is None else _shares(frequencies, list(classes))
+        self.persistence = check_number("persistence", persistence, 1)
+        self._last: int | None = None
+
+    def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """The next `n` causes, as indices into `labels`."""
+        drawn = self.independent(n, rng)
+        if self.persistence == 1 or n == 0:
+            return drawn
+        anew = rng.random(n) < 1 / self.persistence
+        if self._last is not None and not anew[0]:
+            drawn[0] = self._last
+        causes = drawn[np.maximum.accumulate(np.arange(n) * anew)]
+        self._last = causes[-1]
+        return causes
+
+    def independent(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Like `draw`, but with no persistence."""
+        if self.shares is None:
+            return rng.integers(len(self.labels), size=n)
+        return rng.choice(len(self.labels), size=n, p=self.shares)
+
+
+class Patterns(Environment):
+    """A world in which each modality shows one of the cause's patterns, picked at random.
+
+    `patterns` is {modality: {class: its patterns}}. A number or a flat list is one pattern;
+    anything deeper is a list of patterns, which may be images. `spread` is the standard deviation
+    of added Gaussian noise: a number, {modality: spread} or {modality: {class: spread}}, where a
+    list gives each column its own. `frequencies` and `persistence` are those of `Causes`.
+    """
+
+    def __init__(
+        self,
+        patterns: Mapping[str, Mapping[Any, Any]],
+        spread: Any = 0,
+        frequencies: Frequencies = None,
+        persistence: float = 1,
+    ) -> None:
+        tables = patterns.values() if isinstance(patterns, Mapping) else ()
+        if not tables or not all(isinstance(table, Mapping) for table in tables):
+            raise InputError(
+                "Give {modality: {class: values}}, as in {'sight': {'cow': [1, 0], 'hen': [0, 1]}}"
+                f"; got {patterns!r:.200}."
+            )
+        classes = list(next(iter(tables)))
+        self.causes = Causes(classes, frequencies, persistence)
+        self.classes = tuple(self.causes.labels.tolist())
+        spreads = _for_each(list(patterns), spread, "modality", "spread")
+        self._senses = {
+            name: _Sense(name, classes, table, its_spread)
+            for (name, table), its_spread in zip(patterns.items(), spreads, strict=True)
+        }
+
+    def sample(self, n: int, rng: np.random.Generator) -> Stimuli:
+        return self._show(self.causes.draw(n, rng), rng)
+
+    def probes(self, rng: np.random.Generator) -> Stimuli:
+        """Every pattern if there is no noise, else 1,000 independent moments."""
+        if any(sense.noisy for sense in self._senses.values()):
+            return self._show(self.causes.independent(1000, rng), rng)
+        counts = np.max([sense.counts for sense in self._senses.values()], axis=0)
+        cause = np.repeat(np.arange(len(counts)), counts)
+        turn = np.concatenate([np.arange(count) for count in counts])
+        inputs = {
+            name: sense.patterns[sense.starts[cause] + turn % sense.counts[cause]]
+            for name, sense in self._senses.items()
+        }
+        return Stimuli(inputs, self.causes.labels[cause])
+
+    def _show(self, cause: np.ndarray, rng: np.random.Generator) -> Stimuli:
+        inputs = {name: sense.show(cause, rng) for name, sense in self._senses.items()}
+        return Stimuli(inputs, self.causes.labels[cause])
+
+
+class Gaussians(Patterns):
+    """A world of Gaussian clouds: `means` is {modality: {class: a mean, or a list of means}}.
+
+    The other arguments are those of `Patterns`.
+    """
+
+    def __init__(
+        self,
+        means: Mapping[str, Mapping[Any, Any]],
+        spread: Any = 1,
+        frequencies: Frequencies = None,
+        persistence: float = 1,
+    ) -> None:
+        super().__init__(means, spread, frequencies, persistence)
+
+
+class _Sense:
+    """One modality's patterns, stacked class after class."""
+
+    def __init__(self, name: str, classes: list[Any], table: Mapping, spread: Any) -> None:
+        given = _for_each(classes, table, "class", f"modality {name!r}")
+        groups = [
+            np.atleast_2d(_numbers(values, f"Class {label!r} of modality {name!r}"))
+            for label, values in zip(classes, given, strict=True)
+        ]
+        shapes = {label: group.shape[1:] for label, group in zip(classes, groups, strict=True)}
+        if len(set(shapes.values())) > 1:
+            raise InputError(f"The patterns of modality {name!r} must be one shape; got {shapes}.")
+        self.patterns = np.concatenate(groups)
+        self.counts = np.array([len(group) for group in groups])
+        self.starts = np.cumsum(self.counts) - self.counts
+        spreads = _for_each(classes, spread, "class", f"the spread of {name!r}")
+        self.spreads = np.stack([_spread(one, name, self.patterns.shape[1:]) for one in spreads])
+        self.noisy = bool(self.spreads.any())
+        self.patterns.flags.writeable = self.spreads.flags.writeable = False
+
+    def show(self, cause: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        # Flooring is several times quicker than rng.integers with a bound for each row.
+        turn = (rng.random(len(cause)) * self.counts[cause]).astype(np.intp)
+        rows = self.patterns.take(self.starts[cause] + turn, axis=0)
+        if self.noisy:
+            noise = rng.standard_normal(rows.shape)
+            noise *= self.spreads.take(cause, axis=0)
+            rows += noise
+        return rows
+
+
+def _for_each(keys: list[Any], given: Any, kind: str, where: str) -> list[Any]:
+    """A value for each key, from a mapping with exactly those keys or one value for all."""
+    if not isinstance(given, Mapping):
+        return [given] * len(keys)
+    for key in given:
+        if key not in keys:
+            raise unknown(f"{kind} in {where}:", key, keys)
+    for key in keys:
+        if key not in given:
+            raise InputError(f"The {kind} {key!r} is missing from {where}.")
+    return [given[key] for key in keys]
+
+
+def _shares(frequencies: Any, classes: list[Any]) -> np.ndarray:
+    if isinstance(frequencies, Mapping):
+        frequencies = _for_each(classes, frequencies, "class", "frequencies")
+    weights = _numbers(frequencies, "frequencies")
+    if weights.shape != (len(classes),) or (weights <= 0).any():
+        raise InputError(
+            f"frequencies must be a positive number for each of {classes}; got {frequencies!r}."
+        )
+    return weights / weights.sum()
+
+
+def _spread(given: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
+    spread = _numbers(given, f"The spread of {name!r}")
+    if spread.shape not in ((), shape) or (spread < 0).any():
+        raise InputError(
+            f"The spread of {name!r} must be one number of at least 0, or such numbers in the "
+            f"shape {shape} of a pattern; got {given!r:.200}."
+        )
+    return np.broadcast_to(spread, shape)
+
+
+def _numbers(values: Any, what: str) -> np.ndarray:
+    problem = "{} must be finite numbers, in lists of equal length; got {!r:.200}."
+    try:
+        array = np.array(values, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(problem.format(what, values)) from None
+    if array.size == 0 or not np.isfinite(array).all():
+        raise InputError(problem.format(what, values))
+    return array
