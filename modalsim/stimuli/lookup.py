@@ -9,6 +9,7 @@ from typing import Any
 from modalsim.errors import InputError, unknown
 from modalsim.importing import import_named
 from modalsim.stimuli.environment import Environment
+from modalsim.stimuli.world_file import read_world
 
 EnvironmentLike = Environment | type[Environment] | str
 
@@ -36,6 +37,8 @@ def resolve(environment: EnvironmentLike) -> Environment | type[Environment]:
     if isinstance(environment, str):
         if environment in registered():
             found = registered()[environment].load()
+        elif environment.lower().endswith(".toml"):
+            found = read_world(environment)
         elif ":" in environment:
             found = import_named(environment)
         elif environment.endswith(".py"):
