@@ -5,7 +5,10 @@ from .model import SelfTeachingModel as SelfTeachingModel
 from .stimuli.blocks import Causes as Causes
 from .stimuli.blocks import Gaussians as Gaussians
 from .stimuli.blocks import Patterns as Patterns
+from .stimuli.caching import file_cache as file_cache
 from .stimuli.environment import Environment as Environment
 from .stimuli.environment import Stimuli as Stimuli
 from .stimuli.lookup import environments as environments
 from .stimuli.lookup import make_environment as make_environment
+from .stimuli.paired import ClassPairedData as ClassPairedData
+from .stimuli.paired import PairedData as PairedData

@@ -1,0 +1,40 @@
+"""Read a file once in a process, however many runs of a sweep ask for it."""
+
+from collections.abc import Callable, Hashable
+from functools import lru_cache, wraps
+from pathlib import Path
+from typing import Any, TypeVar
+
+from modalsim.errors import InputError
+
+T = TypeVar("T")
+REMEMBERED = 8
+
+
+def file_cache(read: Callable[..., T]) -> Callable[..., T]:
+    """Decorate `read(path, ...)` or `read(paths, ...)` to run again only when a file changes.
+
+    Callers share the result, so they must not alter it.
+    """
+
+    @lru_cache(REMEMBERED)
+    def remembered(stamps: Hashable, /, *args: Any, **options: Any) -> T:
+        return read(*args, **options)
+
+    @wraps(read)
+    def reader(files: Any, /, *args: Any, **options: Any) -> T:
+        single = isinstance(files, str | Path)
+        paths = tuple(Path(file).expanduser() for file in ([files] if single else files))
+        return remembered(
+            tuple(map(_stamp, paths)), paths[0] if single else paths, *args, **options
+        )
+
+    return reader
+
+
+def _stamp(path: Path) -> Hashable:
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"There is no file {path}.") from None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

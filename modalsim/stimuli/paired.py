@@ -1,0 +1,171 @@
+"""Environments made of recorded rows: paired row by row, or only by class."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modalsim.errors import InputError, check_number, check_whole
+from modalsim.stimuli.environment import Environment, Stimuli
+from modalsim.stimuli.views import Views, as_labels, as_rows, classes_of, describe, frozen, named
+
+MAX_PROBES = 5000
+"""With no rows held out, a larger table is scored on this many of its rows."""
+
+
+class PairedData(Environment):
+    """Arrays or DataFrames, one for each modality, whose i-th rows were recorded together.
+
+    `views` is a dict, or a list whose entries are named m0, m1, ... NaN marks a missing value.
+    `labels` serve scoring only. `holdout` is the share of rows that are scored and never learnt,
+    or a mask of them, and `split` seeds which they are.
+    """
+
+    measured = True
+    suggested: Mapping[str, Any] = {"stimuli_per_step": 1000}
+
+    def __init__(self, views: Views, labels: Any = None, holdout: Any = 0.0, split: int = 0):
+        given = named(views)
+        self.views = {name: as_rows(name, view) for name, view in given.items()}
+        lengths = {name: len(rows) for name, rows in self.views.items()}
+        n = max(lengths.values())
+        if min(lengths.values()) < n:
+            raise InputError(f"Every modality must have the same number of rows; got {lengths}.")
+        self.labels = None if labels is None else as_labels(labels, n)
+        self.classes = None if self.labels is None else classes_of(self.labels) or None
+        self.metadata = describe(given, self.views)
+
+        rng = np.random.default_rng(check_whole("split", split, 0))
+        held_out = _held_out(holdout, n, rng)
+        self.training_rows = frozen(np.flatnonzero(~held_out))
+        scored = np.flatnonzero(held_out) if held_out.any() else rng.permutation(n)[:MAX_PROBES]
+        self.probe_rows = frozen(np.sort(scored))
+        self._deck = _Deck(self.training_rows)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Stimuli:
+        return self._moments(self._deck.deal(n, rng))
+
+    def probes(self, rng: np.random.Generator) -> Stimuli:
+        return self._moments(self.probe_rows)
+
+    def _moments(self, rows: np.ndarray) -> Stimuli:
+        cause = None if self.labels is None or self.classes is None else self.labels[rows]
+        return Stimuli({name: view[rows] for name, view in self.views.items()}, cause)
+
+
+class ClassPairedData(Environment):
+    """Recordings that were not made together: a moment takes a row of one class from each.
+
+    `views` and `labels` have an entry for each modality, and the modalities may differ in length.
+    The labels decide which rows meet; the model is never told them. `holdout` is the share of
+    each class that is scored and never learnt, or a dict with a mask for each modality.
+    """
+
+    measured = True
+    suggested: Mapping[str, Any] = {"stimuli_per_step": 1000}
+    classes: tuple[Any, ...]
+
+    def __init__(self, views: Views, labels: Views, holdout: Any = 0.0, split: int = 0):
+        given, labels = named(views), named(labels)
+        for what, entries in {"labels": labels, "holdout": holdout}.items():
+            if isinstance(entries, Mapping) and set(entries) != set(given):
+                raise InputError(
+                    f"{what} must have an entry for each of {list(given)}; got {list(entries)}."
+                )
+        self.views = {name: as_rows(name, view) for name, view in given.items()}
+        self.labels = {
+            name: as_labels(labels[name], len(rows), f" of {name!r}")
+            for name, rows in self.views.items()
+        }
+        self.classes = classes_of(np.concatenate(list(self.labels.values()), dtype=object))
+        self.metadata = describe(given, self.views)
+
+        rng = np.random.default_rng(check_whole("split", split, 0))
+        self._decks: dict[str, list[_Deck]] = {}
+        scored = {}
+        for name in self.views:
+            own = holdout[name] if isinstance(holdout, Mapping) else holdout
+            self._decks[name], scored[name] = self._divide(name, own, rng)
+        sizes = np.array([[len(deck.rows) for deck in decks] for decks in self._decks.values()])
+        self._frequencies = frozen((sizes / sizes.sum(axis=1, keepdims=True)).mean(axis=0))
+
+        # The modality with the most rows of a class sets its count; the others repeat theirs.
+        counts = np.max([[len(rows) for rows in groups] for groups in scored.values()], axis=0)
+        self._probe_classes = frozen(np.repeat(np.arange(len(counts)), counts))
+        self.probe_rows = {
+            name: frozen(np.concatenate(list(map(np.resize, groups, counts))))
+            for name, groups in scored.items()
+        }
+
+    def sample(self, n: int, rng: np.random.Generator) -> Stimuli:
+        drawn = rng.choice(len(self.classes), size=n, p=self._frequencies)
+        counts = np.bincount(drawn, minlength=len(self.classes))
+        place_by_class = drawn.argsort(kind="stable").argsort()
+        rows = {}
+        for name, decks in self._decks.items():
+            dealt = [deck.deal(count, rng) for deck, count in zip(decks, counts, strict=True)]
+            rows[name] = np.concatenate(dealt)[place_by_class]
+        return self._moments(rows, drawn)
+
+    def probes(self, rng: np.random.Generator) -> Stimuli:
+        return self._moments(self.probe_rows, self._probe_classes)
+
+    def _moments(self, rows: Mapping[str, np.ndarray], classes: np.ndarray) -> Stimuli:
+        inputs = {name: view[rows[name]] for name, view in self.views.items()}
+        return Stimuli(inputs, pd.Index(self.classes).to_numpy()[classes])
+
+    def _divide(
+        self, name: str, holdout: Any, rng: np.random.Generator
+    ) -> tuple[list["_Deck"], list[np.ndarray]]:
+        """For each class, a modality's rows to learn from and its rows to score."""
+        labels = self.labels[name]
+        if (unlabelled := np.flatnonzero(pd.isna(labels))).size:
+            raise InputError(f"Row {unlabelled[0]} of {name!r} needs a label to be paired by.")
+        mask = _held_out(holdout, len(labels), rng) if np.ndim(holdout) else None
+        decks, scored = [], []
+        for label in self.classes:
+            rows = np.flatnonzero(labels == label)
+            held = _held_out(holdout, len(rows), rng) if mask is None else mask[rows]
+            learnt, tested = rows[~held], rows[held] if np.any(holdout) else rows
+            if not (learnt.size and tested.size):
+                purpose = "score" if learnt.size else "learn from"
+                raise InputError(f"Modality {name!r} has no row of class {label!r} to {purpose}.")
+            decks.append(_Deck(frozen(learnt)))
+            limit = None if held.any() else MAX_PROBES * len(rows) // len(labels) + 1
+            scored.append(rng.permutation(tested)[:limit])
+        return decks, scored
+
+
+class _Deck:
+    """Deals rows in shuffled epochs, so that every row comes once before any comes again."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self.rows = rows
+        self._left = rows[:0]
+        self._rng: np.random.Generator | None = None
+
+    def deal(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        if rng is not self._rng:  # What another generator drew must not change this one's rows.
+            self._rng, self._left = rng, self.rows[:0]
+        if n > len(self._left):
+            epochs = -((len(self._left) - n) // len(self.rows))
+            shuffled = [rng.permutation(self.rows) for _ in range(epochs)]
+            self._left = np.concatenate([self._left, *shuffled])
+        dealt, self._left = self._left[:n], self._left[n:]
+        return dealt
+
+
+def _held_out(holdout: Any, n: int, rng: np.random.Generator) -> np.ndarray:
+    """A mask of the rows that are never learnt from."""
+    if np.ndim(holdout):
+        mask = np.asarray(holdout)
+        if mask.dtype != bool or mask.shape != (n,) or mask.all():
+            raise InputError(
+                f"holdout must be a share, or {n:,} booleans that leave a row to learn from; "
+                f"got {mask.dtype} of shape {mask.shape}."
+            )
+        return mask
+    share = check_number("holdout", holdout, 0, 0.9)
+    count = min(max(round(share * n), 1), n - 1) if share else 0
+    return rng.permutation(n) < count
