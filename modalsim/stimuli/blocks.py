@@ -133,7 +133,9 @@ class _Sense:
         spreads = _for_each(classes, spread, "class", f"the spread of {name!r}")
         self.spreads = np.stack([_spread(one, name, self.patterns.shape[1:]) for one in spreads])
         self.noisy = bool(self.spreads.any())
-        self.patterns.flags.writeable = self.spreads.flags.writeable = False
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_Sense":
+        return self  # It never changes, so a run's copies of the world can share it.
 
     def show(self, cause: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         # Flooring is several times quicker than rng.integers with a bound for each row.
