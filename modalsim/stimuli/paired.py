@@ -65,6 +65,7 @@ class ClassPairedData(Environment):
     measured = True
     suggested: Mapping[str, Any] = {"stimuli_per_step": 1000}
     classes: tuple[Any, ...]
+    metadata: dict[str, Any]
 
     def __init__(self, views: Views, labels: Views, holdout: Any = 0.0, split: int = 0):
         given, labels = named(views), named(labels)

@@ -1,0 +1,28 @@
+"""Users' own tables."""
+
+from modalsim import PairedData, read_files
+from modalsim.errors import InputError
+
+
+class Table(PairedData):
+    """Your own CSV, TSV, xlsx, Parquet or .npy files.
+
+    With one table as `path`, `modalities` chooses its columns: "body=mass,length*; blood=iso*".
+    Without, it names a file for each: "body=body.csv; blood=blood.xlsx:iso*". Files are joined
+    by row, or by the column `key`. The column `label` serves scoring only.
+    """
+
+    def __init__(
+        self,
+        path: str | None = None,
+        modalities: str | None = None,
+        key: str | None = None,
+        label: str | None = None,
+        holdout: float = 0.0,
+        split: int = 0,
+    ) -> None:
+        files = read_files(path, modalities, key=key, label=label)
+        if files.metadata["pairing"] == "class":
+            raise InputError("Files that are paired by class need the environment 'folders'.")
+        super().__init__(files.views, files.labels, holdout, split)
+        self.metadata = files.metadata
