@@ -1,0 +1,3 @@
+from modalsim.cli import main
+
+main()

@@ -1,0 +1,67 @@
+"""The agent that all senses project to, and that feeds back to them all."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import mesa
+import numpy as np
+
+from modalsim.agents.modality import ModalityAgent
+from modalsim.errors import InputError
+from modalsim.rules.layers import NOBODY, HiddenLayer, OutputLayer
+
+
+class OutputAgent(mesa.Agent):
+    """The shared output layer. Override `compete`, `feedback`, `learn` or `review` to change it."""
+
+    def __init__(
+        self, model: mesa.Model, senses: Sequence[ModalityAgent], layer: OutputLayer
+    ) -> None:
+        super().__init__(model)
+        self.senses, self.layer = list(senses), layer
+        self.winner = NOBODY
+        self._own_choice = NOBODY
+
+    @property
+    def hidden_layers(self) -> list[HiddenLayer]:
+        return [sense.layer for sense in self.senses]
+
+    @property
+    def weights(self) -> dict[str, np.ndarray]:
+        """A copy of the connections from each modality, (outputs, hidden)."""
+        return {
+            sense.name: u[:, : len(sense.layer.d)].copy()
+            for sense, u in zip(self.senses, self.layer.u, strict=True)
+        }
+
+    def compete(self, teacher: int) -> int:
+        """The winning output. `teacher` is the true class under the rule "taught", else -1."""
+        self._own_choice = self.layer.compete(self.hidden_layers, self._upward_winners(), teacher)
+        return self._own_choice
+
+    def feedback(self, sense: ModalityAgent) -> int:
+        """The output neuron that teaches a modality, or -1 if none does."""
+        if self.winner != self._own_choice:  # An override has chosen another winner.
+            return self.winner
+        return self.layer.feedback.item(self.senses.index(sense))
+
+    def learn(self) -> None:
+        """Update the connections from the hidden layers."""
+        downward = np.array([sense.downward_winner for sense in self.senses])
+        self.layer.learn(self.hidden_layers, self._upward_winners(), downward, self.winner)
+
+    def review(self, seen: int) -> None:
+        """Between stimuli, at times that the rule sets: consolidate if there is need."""
+        self.layer.review(self.hidden_layers, seen)
+
+    def checked(self, output: Any) -> int:
+        """Compiled code does not check its indices, so what an override returns is checked here."""
+        count = self.layer.u.shape[1]
+        if not (isinstance(output, int | np.integer) and NOBODY <= output < count):
+            raise InputError(
+                f"An output must be a neuron from 0 to {count - 1}, or -1; got {output!r}."
+            )
+        return int(output)
+
+    def _upward_winners(self) -> np.ndarray:
+        return np.array([sense.upward_winner for sense in self.senses])

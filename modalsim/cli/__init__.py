@@ -1,0 +1,30 @@
+"""The command line. It parses and prints; commands import the library only when they run."""
+
+import sys
+
+import typer
+
+from modalsim.cli import run
+from modalsim.errors import InputError
+
+app = typer.Typer(
+    help="Senses that teach each other without labels.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(run.environments)
+
+
+@app.callback()
+def _commands() -> None:
+    pass
+
+
+def main() -> None:
+    """Exit with 2 for a user's mistake, and 1 when the system or a check fails."""
+    try:
+        app()
+    except (InputError, OSError, MemoryError) as error:
+        print(f"Error: {error or 'out of memory'}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,2 @@
+def environments() -> None:
+    """List the environments."""

@@ -1,0 +1,133 @@
+"""What a model can be asked. Nothing here changes what it has learnt."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+from modalsim.agents.environment import EnvironmentAgent
+from modalsim.agents.modality import ModalityAgent
+from modalsim.agents.output import OutputAgent
+from modalsim.errors import InputError, unknown
+from modalsim.scoring import Recall, Score
+from modalsim.stimuli.environment import Environment
+from modalsim.stimuli.layout import Layout
+
+
+class Queries:
+    """The read-only half of `SelfTeachingModel`."""
+
+    environment_agent: EnvironmentAgent
+    modalities: dict[str, ModalityAgent]
+    output: OutputAgent
+    layout: Layout
+    metadata: dict[str, Any]
+    seen: int
+    _on_probes: Recall | None = None
+
+    @property
+    def environment(self) -> Environment:
+        """The world as it was given. The run samples copies of it."""
+        return self.environment_agent.stream.environment
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        return self.layout.classes
+
+    @property
+    def solved(self) -> bool | None:
+        """Whether every modality alone gets every probe right; None without causes."""
+        return self.score().solved
+
+    @property
+    def accuracy(self) -> float:
+        """The mean of the modalities' accuracies, each alone."""
+        return self.score().accuracy
+
+    @property
+    def agreement(self) -> float:
+        """The share of probes on which all modalities give the same output. Needs no causes."""
+        return self.score().agreement
+
+    @property
+    def output_classes(self) -> dict[int, Any]:
+        """The class that scoring takes each output neuron to mean."""
+        outputs, classes = self.score().matching
+        return {o: self.classes[c] for o, c in zip(outputs.tolist(), classes, strict=True)}
+
+    def evaluate(self) -> pd.DataFrame:
+        """Accuracy on the probes: a row for each modality alone, and one named "together"."""
+        return self.score().frame(list(self.modalities))
+
+    def score(self) -> Score:
+        probes = self.environment_agent.stream.probes(self.seen)
+        if self._on_probes is None or self._on_probes.inputs is not probes.inputs:
+            self._on_probes = Recall(self.output, probes.inputs)
+        return Score.of(self._on_probes.run(), probes, len(self.layout.classes))
+
+    def predict(self, inputs: Mapping[str, Any]) -> np.ndarray:
+        """An output neuron for each row, from any of the modalities; -1 if all are absent."""
+        return self._recall(inputs).outputs[-1]
+
+    def predict_proba(self, inputs: Mapping[str, Any]) -> np.ndarray:
+        """(rows, outputs): how the evidence divides among the output neurons."""
+        return self.output.layer.probabilities(self._recall(inputs).evidence[-1])
+
+    def winners(self, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        """Each given modality's upward winner for each row; -1 where it is absent."""
+        recall = self._recall(inputs)
+        by_name = dict(zip(self.modalities, recall.winners, strict=True))
+        return {name: by_name[name] for name in recall.inputs}
+
+    def transform(self, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        """Each given modality's (rows, hidden) distances to its neurons, in units of its spread."""
+        layers = {name: sense.layer for name, sense in self.modalities.items()}
+        return {
+            name: cdist(layers[name].encoder.encode(rows), layers[name].w.T)
+            for name, rows in self._checked(inputs).items()
+        }
+
+    def expect(self, inputs: Mapping[str, Any], modality: str) -> np.ndarray:
+        """The stimulus that a modality expects for each row, given the others."""
+        if modality not in self.modalities:
+            raise unknown("modality", modality, self.modalities)
+        sense, connections = self.modalities[modality], self.output.weights[modality]
+        with np.errstate(invalid="ignore"):  # An output with no neuron here expects nothing.
+            typical = connections @ sense.weights / connections.sum(axis=1, keepdims=True)
+        outputs = self.predict(inputs)
+        return np.where(outputs[:, None] < 0, np.nan, typical[outputs]).reshape(-1, *sense.shape)
+
+    def _recall(self, inputs: Mapping[str, Any]) -> Recall:
+        return Recall(self.output, self._checked(inputs)).run()
+
+    def _checked(self, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        if not isinstance(inputs, Mapping) or all(rows is None for rows in inputs.values()):
+            raise InputError(
+                f"Give a dict of rows for at least one of {list(self.modalities)}; "
+                f"got {type(inputs).__name__} with none."
+            )
+        checked = {}
+        for name, rows in inputs.items():
+            if name not in self.modalities:
+                raise unknown("modality", name, self.modalities)
+            if rows is not None:
+                checked[name] = self.layout.rows(name, self._in_column_order(name, rows))
+        lengths = {name: len(rows) for name, rows in checked.items()}
+        if len(set(lengths.values())) > 1:
+            raise InputError(f"The modalities must have equally many rows; got {lengths}.")
+        return checked
+
+    def _in_column_order(self, name: str, rows: Any) -> Any:
+        columns = self.metadata.get("columns", {}).get(name)
+        if not (columns and isinstance(rows, pd.DataFrame)):
+            return rows
+        rows = rows.rename(columns=str)
+        if list(rows.columns) == columns:
+            return rows
+        if missing := [column for column in columns if column not in rows]:
+            raise InputError(
+                f"Modality {name!r} needs the columns {missing}; got {list(rows.columns)}."
+            )
+        return rows[columns]

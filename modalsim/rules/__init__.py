@@ -1,0 +1,1 @@
+"""The compiled arithmetic, a file to a rule. It knows neither Mesa nor pandas."""

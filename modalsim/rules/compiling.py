@@ -1,0 +1,31 @@
+"""How the arithmetic is compiled and run, so that every process gets the same bits."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+from threadpoolctl import ThreadpoolController
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function, **options: Any) -> Function:
+    try:
+        return numba.njit(function, cache=True, error_model="numpy", **options)
+    except RuntimeError:  # No folder is writable, as in a read-only install without a home.
+        return numba.njit(function, error_model="numpy", **options)
+
+
+def phase(function: Function) -> Function:
+    """Called by agents, and inlined into a loop of the same file, the only one Numba watches."""
+    return compiled(function, inline="always")
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """BLAS rounds differently with more threads, and a run must not depend on its process."""
+    return _controller().limit(limits=1)
+
+
+_controller = cache(ThreadpoolController)

@@ -1,0 +1,109 @@
+"""What a rule provides: a hidden layer for each modality agent, and the output agent's layer."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from modalsim.rules.encoding import Encoder
+
+NOBODY = -1
+"""The winner in an absent modality, and the feedback when there is no teacher."""
+
+
+@dataclass(eq=False)
+class HiddenLayer(ABC):
+    encoder: Encoder
+    w: np.ndarray
+    """(features, hidden), in the encoder's units. This way round, the search vectorises."""
+    d: np.ndarray
+    """Each neuron's squared distance from the current stimulus."""
+
+    @abstractmethod
+    def measure(self, x: np.ndarray) -> None:
+        """Fill `d` for an encoded stimulus."""
+
+    @abstractmethod
+    def upward(self) -> int: ...
+
+    @abstractmethod
+    def downward(self, feedback: int) -> int: ...
+
+    @abstractmethod
+    def learn(self, x: np.ndarray, upward: int, downward: int, feedback: int) -> None: ...
+
+    def remember(self, rows: np.ndarray, seen: int) -> None:  # noqa: B027
+        """Keep raw stimuli, the first of which comes after `seen` others, if the rule needs to."""
+
+
+@dataclass(eq=False)
+class OutputLayer(ABC):
+    u: np.ndarray
+    """(modalities, outputs, most hidden): the connections from the hidden layers."""
+    feedback: np.ndarray
+    """The output neuron that the latest competition sent down to each modality."""
+
+    @abstractmethod
+    def compete(self, layers: Sequence[Any], upward: np.ndarray, cause: int) -> int:
+        """Pick the winning output, and fill `feedback`."""
+
+    @abstractmethod
+    def learn(
+        self, layers: Sequence[Any], upward: np.ndarray, downward: np.ndarray, output: int
+    ) -> None: ...
+
+    @abstractmethod
+    def train(self, layers: Sequence[Any], xs: np.ndarray, causes: np.ndarray) -> None:
+        """Run every phase on each row of encoded stimuli, side by side, in one compiled loop."""
+
+    @abstractmethod
+    def evidence(
+        self, layer: Any, m: int, xs: np.ndarray, winners: np.ndarray, out: np.ndarray
+    ) -> None:
+        """Fill `out` with modality m's support for each output, and `winners` where they are
+        NOBODY. Rows that are absent get NaN. Nothing is learnt."""
+
+    @abstractmethod
+    def probabilities(self, evidence: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def trust(self) -> np.ndarray:
+        """The weight of each modality's evidence when several are combined."""
+
+    def next_review(self, seen: int) -> int:
+        """The count of stimuli, above `seen`, at which `review` is next due."""
+        return sys.maxsize
+
+    def review(self, layers: Sequence[Any], seen: int) -> None:  # noqa: B027
+        """Reorganise between two stimuli, if the rule does."""
+
+
+def some_stimuli(
+    encoder: Encoder, rows: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Random stimuli as weights, (features, count). The mean stands in for an absent or wild one."""
+    xs = encoder.encode(rows[rng.integers(len(rows), size=count)])
+    xs[~((xs * xs).sum(axis=1) < 100)] = 0
+    return np.ascontiguousarray(xs.T)
+
+
+def pack(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """Stack the layers' (rows, hidden) arrays for a compiled loop, padding the narrow ones."""
+    width = max(array.shape[1] for array in arrays)
+    packed = np.zeros((sum(map(len, arrays)), width), arrays[0].dtype)
+    row = 0
+    for array in arrays:
+        packed[row : row + len(array), : array.shape[1]] = array
+        row += len(array)
+    return packed
+
+
+def unpack(packed: np.ndarray, arrays: Sequence[np.ndarray]) -> None:
+    """Copy back. Agents keep no views of `packed`, which pickling would silently detach."""
+    row = 0
+    for array in arrays:
+        array[:] = packed[row : row + len(array), : array.shape[1]]
+        row += len(array)

@@ -1,0 +1,43 @@
+"""A run's separate random streams, all drawn from its trial number."""
+
+import secrets
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from modalsim.errors import check_whole
+from modalsim.settings import is_left_out
+
+_FRESH_BITS = 48  # Too many to collide, and few enough to survive a float or a spreadsheet.
+
+
+@dataclass(frozen=True)
+class Seeds:
+    trial: int
+    rng: int
+
+    @classmethod
+    def of(cls, trial: Any, rng: Any) -> "Seeds":
+        """Either one stands in for the other, so a row replays from whichever it kept."""
+        trial, rng = (None if is_left_out(value) else value for value in (trial, rng))
+        if isinstance(rng, np.random.Generator | np.random.BitGenerator | np.random.SeedSequence):
+            rng = np.random.default_rng(rng).integers(2**_FRESH_BITS)
+        if rng is not None:
+            rng = check_whole("rng", rng, 0)
+        if trial is None:
+            trial = secrets.randbits(_FRESH_BITS) if rng is None else rng
+        trial = check_whole("trial", trial, 0)
+        return cls(trial, trial if rng is None else rng)
+
+    @property
+    def for_mesa(self) -> int:
+        """Seeds `model.rng` and `model.random`, which are left to users' own agents."""
+        return (self.trial << 64) + self.rng
+
+    def stream(self, purpose: str) -> np.random.Generator:
+        key = (zlib.crc32(purpose.encode()), self.rng)
+        return np.random.Generator(
+            np.random.PCG64(np.random.SeedSequence(self.trial, spawn_key=key))
+        )

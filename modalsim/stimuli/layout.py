@@ -1,0 +1,158 @@
+"""What a world's stimuli look like, and the checks that they keep to it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modalsim.errors import InputError
+from modalsim.rules.encoding import Traits
+from modalsim.settings import MAX_CLASSES
+from modalsim.stimuli.environment import Stimuli
+
+MAX_WIDTH = 32_768
+
+
+@dataclass
+class Block:
+    """Checked stimuli: flat rows of floats, NaN where missing, and causes as class numbers."""
+
+    inputs: dict[str, np.ndarray]
+    cause: np.ndarray
+    """Positions in `Layout.classes`, or -1 where the cause is not known."""
+    shown: dict[str, np.ndarray] = field(default_factory=dict)
+    """The class that a modality really received, where that can differ from the cause."""
+
+    def copy(self) -> "Block":
+        return Block({name: rows.copy() for name, rows in self.inputs.items()}, self.cause)
+
+
+@dataclass(frozen=True)
+class Layout:
+    shapes: dict[str, tuple[int, ...]]
+    """Each modality's shape of one stimulus."""
+    classes: tuple[Any, ...] = ()
+    measured: bool = False
+
+    @classmethod
+    def of(cls, stimuli: Stimuli, classes: Sequence[Any], measured: bool) -> "Layout":
+        shapes = {}
+        for name, values in inputs_of(stimuli).items():
+            if not isinstance(name, str) or name in ("", "together"):
+                raise InputError(
+                    f"A modality's name must be text other than 'together'; got {name!r}."
+                )
+            shapes[name] = _numbers(name, values).shape[1:] or (1,)
+        width = sum(map(math.prod, shapes.values()))
+        if width > MAX_WIDTH or not all(map(math.prod, shapes.values())):
+            raise InputError(
+                f"Each modality needs at least 1 value to a stimulus, and all together may have "
+                f"{MAX_WIDTH:,}; got {width:,}, in the shapes {shapes}."
+            )
+        if len(classes) > MAX_CLASSES:
+            raise InputError(
+                f"Causes must be classes, at most {MAX_CLASSES:,} of them; got {len(classes):,}."
+            )
+        plain = tuple(c.item() if isinstance(c, np.generic) else c for c in classes)
+        if len(set(plain)) < len(plain):
+            raise InputError(f"classes must differ from each other; got {list(plain)}.")
+        return cls(shapes, plain, measured)
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(tuple(len(shape) == 1 for shape in self.shapes.values()), self.measured)
+
+    def block(self, stimuli: Stimuli, n: int | None = None) -> Block:
+        """Check and copy what an environment returned when it was asked for `n` moments."""
+        inputs = inputs_of(stimuli)
+        if inputs.keys() != self.shapes.keys():
+            raise InputError(
+                f"The modalities must stay {list(self.shapes)}; now they are {list(inputs)}."
+            )
+        rows = {name: self.rows(name, inputs[name]) for name in self.shapes}
+        n = n or max(1, *map(len, rows.values()))
+        for name, values in rows.items():
+            if len(values) != n:
+                raise InputError(
+                    f"Modality {name!r} must have a row for each of the {n} moments; "
+                    f"got {len(values)}."
+                )
+        return Block(rows, self._codes(stimuli.cause, n))
+
+    def rows(self, name: str, values: Any) -> np.ndarray:
+        """One modality's stimuli as a new (n, width) array."""
+        array, shape = _numbers(name, values), self.shapes[name]
+        width = math.prod(shape)
+        if (array.shape[1:] or (1,)) not in (shape, (width,)):
+            raise InputError(
+                f"Modality {name!r} must have the shape (n, {', '.join(map(str, shape))}), "
+                f"with a row for each stimulus; got {array.shape}."
+            )
+        rows = array.reshape(len(array), width)
+        bad = np.isinf(rows) if self.measured else ~np.isfinite(rows)
+        if bad.any():
+            row, column = np.argwhere(bad)[0]
+            value = "NaN" if np.isnan(rows[row, column]) else rows[row, column]
+            raise InputError(
+                f"Modality {name!r} must hold finite numbers; "
+                f"got {value} in row {row}, column {column}."
+            )
+        return rows
+
+    def _codes(self, cause: Any, n: int) -> np.ndarray:
+        if cause is None:
+            return np.full(n, -1)
+        cause = causes_of(cause, n)
+        numbered = cause.dtype.kind in "iu" and self.classes == tuple(range(len(self.classes)))
+        if numbered and cause.min() >= 0 and cause.max() < len(self.classes):
+            return cause.astype(np.int64)
+        codes, found = pd.factorize(cause)
+        position = {name: index for index, name in enumerate(self.classes)}
+        for name in found.tolist():
+            if name not in position:
+                raise InputError(
+                    f"The cause {name!r} is not among the classes {list(self.classes)}. "
+                    "List every cause in the environment's `classes`."
+                )
+        return np.array([*(position[name] for name in found.tolist()), -1])[codes]
+
+
+def inputs_of(stimuli: Any) -> Mapping[str, Any]:
+    if not (
+        isinstance(stimuli, Stimuli) and isinstance(stimuli.inputs, Mapping) and stimuli.inputs
+    ):
+        got = stimuli.inputs if isinstance(stimuli, Stimuli) else stimuli
+        raise InputError(
+            "An environment must return modalsim.Stimuli({name: array, ...}, cause) with at "
+            f"least one modality; got {type(got).__name__}."
+        )
+    return stimuli.inputs
+
+
+def causes_of(cause: Any, n: int) -> np.ndarray:
+    # As objects, so that a list of numbers, text and None is not all turned into text.
+    array = cause if isinstance(cause, np.ndarray) else np.asarray(cause, dtype=object)
+    if array.shape != (n,):
+        raise InputError(f"cause must have the shape ({n},), a class a moment; got {array.shape}.")
+    return array
+
+
+def _numbers(name: str, values: Any) -> np.ndarray:
+    try:
+        if not isinstance(values, np.ndarray) and isinstance(values, pd.DataFrame | pd.Series):
+            values = values.to_numpy(dtype=float, na_value=np.nan)
+        if np.iscomplexobj(values):
+            raise TypeError("they are complex")
+        array = np.array(values, dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Modality {name!r} must be real numbers, in rows of one shape, not ragged: {error}"
+        ) from None
+    if array.ndim == 0:
+        raise InputError(f"Modality {name!r} must have a row for each stimulus; got {values!r}.")
+    if np.ma.isMaskedArray(values):
+        array[np.ma.getmaskarray(values)] = np.nan
+    return array

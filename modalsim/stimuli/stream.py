@@ -1,0 +1,127 @@
+"""An environment as one run meets it: a warm-up sample, probes, and the training stimuli."""
+
+import copy
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modalsim.errors import InputError
+from modalsim.seeds import Seeds
+from modalsim.stimuli.environment import Environment
+from modalsim.stimuli.layout import Block, Layout, causes_of, inputs_of
+from modalsim.stimuli.manipulations import Manipulations, Manipulator
+
+WARM_UP = 1000
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 512, 4096
+_VALUES_IN_CACHE = 2**18
+
+
+class Stream:
+    """Draws in blocks whose sizes depend on nothing that the caller does."""
+
+    def __init__(
+        self,
+        environment: Environment,
+        seeds: Seeds,
+        manipulations: Mapping[str, Any] | None = None,
+        start: int = 0,
+    ) -> None:
+        self.environment, self.seeds, self.start = environment, seeds, start
+        source, rng = private_copy(environment), seeds.stream("warm-up")
+        few = source.sample(2, rng)  # Enough to refuse an oversized world before it fills memory.
+        self._layout = Layout.of(few, (), environment.measured)
+        self._layout = Layout.of(few, _classes(environment, few.cause), environment.measured)
+        self._sample = self._layout.block(source.sample(WARM_UP, rng), WARM_UP)
+        self._plan = Manipulations(manipulations or {}, self._layout)
+        self.layout = self._plan.layout
+        self.warm_up = self._altered(self._sample, "warm-up", start)
+        for name, rows in self.warm_up.inputs.items():
+            _refuse_constant(name, rows)
+
+        probes = private_copy(environment).probes(seeds.stream("probes"))
+        self._plain_probes = self._layout.block(probes)
+        self._probes: tuple[Any, Block] = (None, self._plain_probes)
+
+        self._source, self._rng = private_copy(environment), seeds.stream("stimuli")
+        self._manipulator = Manipulator(self._plan, self._sample, seeds, "training")
+        self._block, self._block_start, self._block_end = self._sample, start, start
+        self._width = sum(map(math.prod, self.layout.shapes.values()))
+
+    def locate(self, seen: int) -> tuple[Block, int]:
+        """The block that holds the stimulus after `seen` others, and its row there."""
+        while seen >= self._block_end:
+            largest = min(_LARGEST_BLOCK, _VALUES_IN_CACHE // self._width)
+            n = max(_SMALLEST_BLOCK, min(self._block_end - self.start, largest))
+            block = self._layout.block(self._source.sample(n, self._rng), n)
+            self._block = self._manipulator.apply(block, self._block_end)
+            self._block_start, self._block_end = self._block_end, self._block_end + n
+        return self._block, seen - self._block_start
+
+    def probes(self, seen: int) -> Block:
+        """The test set, in the world as it was for the latest stimulus."""
+        if self._plan.values:
+            latest = max(seen - 1, 0)
+            state = self._plan.state_at(latest)
+            if state != self._probes[0]:
+                self._probes = state, self._altered(self._plain_probes, "probes", latest)
+        return self._probes[1]
+
+    def survey(self, n: int) -> Block:
+        """A larger sample than the warm-up, drawn apart from training."""
+        n = min(n, 2**25 // self._width)
+        stimuli = private_copy(self.environment).sample(n, self.seeds.stream("survey"))
+        return self._altered(self._layout.block(stimuli, n), "warm-up", self.start)
+
+    def _altered(self, block: Block, purpose: Any, seen: int) -> Block:
+        if not self._plan.values:
+            return block
+        return Manipulator(self._plan, self._sample, self.seeds, purpose).apply(block.copy(), seen)
+
+
+def private_copy(environment: Environment) -> Environment:
+    """A deep copy that shares read-only arrays."""
+    shared: dict[int, Any] = {}
+    _find_read_only(vars(environment), shared, depth=3)
+    try:
+        return copy.deepcopy(environment, shared)
+    except TypeError as error:
+        raise InputError(
+            f"{type(environment).__name__} must be copyable, since each run works on its own "
+            f"copy: {error}. Read files in __init__, and keep only their data."
+        ) from None
+
+
+def _find_read_only(value: Any, found: dict[int, Any], depth: int) -> None:
+    if isinstance(value, np.ndarray):
+        if not value.flags.writeable:
+            found[id(value)] = value
+    elif depth and isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            _find_read_only(item, found, depth - 1)
+
+
+def _classes(environment: Environment, cause: Any) -> Sequence[Any]:
+    """Those declared, else those in a sample with a fixed seed, so that all trials agree."""
+    if environment.classes is not None:
+        return list(environment.classes)
+    if cause is None:
+        return ()
+    source, rng = private_copy(environment), np.random.default_rng(0)
+    found: set[Any] = set()
+    for _ in range(5):
+        stimuli = source.sample(2000, rng)
+        inputs_of(stimuli)
+        found.update(pd.factorize(causes_of(stimuli.cause, 2000))[1].tolist())
+    return sorted(found, key=lambda name: (isinstance(name, str), name))
+
+
+def _refuse_constant(name: str, rows: np.ndarray) -> None:
+    if (rows[0] < rows[-1]).any() or (np.fmin.reduce(rows) < np.fmax.reduce(rows)).any():
+        return
+    state = "missing" if np.isnan(rows).all() else "constant"
+    raise InputError(
+        f"Modality {name!r} must vary, but it is {state} in all {len(rows):,} warm-up stimuli."
+    )
