@@ -46,7 +46,7 @@ BANDS = np.geomspace(80, 4500, 64)  # Hz, spaced like the ear's
 class FaceVoice(Patterns):
     """A family's faces in nine poses and voices in four words; pose and word outweigh identity."""
 
-    suggested = MappingProxyType({"t_val": 0.6})
+    suggested = MappingProxyType({"t_val": 1.2})
 
     def __init__(self, people: int = 2, noise: float = 0.05) -> None:
         names = list(FAMILY)[: check_whole("people", people, 2, len(FAMILY))]
