@@ -1,7 +1,9 @@
 from .agents.modality import ModalityAgent as ModalityAgent
 from .agents.output import OutputAgent as OutputAgent
 from .errors import InputError as InputError
+from .estimator import SelfTeacher as SelfTeacher
 from .model import SelfTeachingModel as SelfTeachingModel
+from .saving import load as load
 from .stimuli.baselines import baselines as baselines
 from .stimuli.blocks import Causes as Causes
 from .stimuli.blocks import Gaussians as Gaussians

@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from modalsim.agents.modality import ModalityAgent
 from modalsim.agents.output import OutputAgent
 from modalsim.errors import InputError, check_size, unknown
@@ -18,6 +21,7 @@ from modalsim.stimuli import lookup
 from modalsim.stimuli.layout import Layout
 from modalsim.stimuli.manipulations import KINDS, is_manipulation
 from modalsim.stimuli.stream import Stream
+from modalsim.stimuli.structure import count_classes
 
 KEYWORDS = ("environment", *SETTINGS, "crosstalk", "trial", "rng", "modality_agent", "output_agent")
 
@@ -29,8 +33,21 @@ class Recipe:
     name: str | None
     options: dict[str, Any]
     manipulations: dict[str, Any]
-    start: int = 0
+    fingerprint: list[float]
+    start: int
     """The count of stimuli at which this environment took over."""
+
+    @classmethod
+    def of(
+        cls,
+        environment: Any,
+        options: dict[str, Any],
+        manipulations: dict[str, Any],
+        stream: Stream,
+    ) -> "Recipe":
+        is_registered = isinstance(environment, str) and environment in lookup.registered()
+        name = environment if is_registered else None
+        return cls(name, options, manipulations, stream.fingerprint(), stream.start)
 
 
 @dataclass
@@ -69,18 +86,19 @@ def prepare(
     chosen["outputs"] = _count_outputs(chosen, stream)
     chosen["hidden"] = hidden_sizes(chosen, own_sizes, list(stream.layout.shapes))
     settings = Settings(**chosen)
-    _check_weights(settings, stream.layout)
 
+    hidden, output = untrained(settings, stream.layout, list(stream.warm_up.inputs.values()), seeds)
+    recipe = Recipe.of(environment, options, manipulations, stream)
+    parts = Parts(settings, seeds, stream.layout, recipe, dict(world.metadata), hidden, output)
+    return parts, stream
+
+
+def untrained(
+    settings: Settings, layout: Layout, warm_up: Sequence[np.ndarray], seeds: Seeds
+) -> tuple[Sequence[HiddenLayer], OutputLayer]:
+    _check_weights(settings, layout)
     start = review.start if settings.rule == "disagreement" else feedback.start
-    warm_up = list(stream.warm_up.inputs.values())
-    hidden, output = start(settings, stream.layout.traits, warm_up, seeds.stream("weights"))
-    name = (
-        environment if isinstance(environment, str) and environment in lookup.registered() else None
-    )
-    recipe = Recipe(name, options, manipulations)
-    return Parts(
-        settings, seeds, stream.layout, recipe, dict(world.metadata), hidden, output
-    ), stream
+    return start(settings, layout.traits, warm_up, seeds.stream("weights"))
 
 
 def modality_classes(given: Any, names: Sequence[str]) -> list[type[ModalityAgent]]:
@@ -129,6 +147,8 @@ def _split(
     for name, value in further.items():
         if name in declared or not _is_for_model(name):
             options[name] = value
+        elif isinstance(value, pd.DataFrame):
+            rest[name] = value.to_dict("index")
         elif not is_left_out(value):
             rest[name] = value
     return options, rest
@@ -137,9 +157,7 @@ def _split(
 def _count_outputs(chosen: Mapping[str, Any], stream: Stream) -> int:
     outputs, classes = chosen["outputs"], len(stream.layout.classes)
     if outputs == "auto" or not (outputs or classes):
-        from modalsim.stimuli.structure import count_classes  # Brings scikit-learn, which is slow.
-
-        outputs = count_classes(stream.survey(100_000).inputs, stream.layout.traits)
+        outputs = count_classes(stream.survey(100_000).inputs)
     outputs = outputs or classes
     if chosen["rule"] == "taught" and not 0 < classes <= outputs:
         raise InputError(

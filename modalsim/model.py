@@ -16,7 +16,7 @@ from modalsim.queries import Queries
 from modalsim.rules.layers import NOBODY
 from modalsim.seeds import Seeds
 from modalsim.settings import is_left_out
-from modalsim.stimuli.lookup import EnvironmentLike
+from modalsim.stimuli.lookup import EnvironmentLike, make_environment
 from modalsim.stimuli.stream import Stream
 
 
@@ -153,9 +153,17 @@ class SelfTeachingModel(Queries, mesa.Model):
         if self.seen == due:
             self.output.review(self.seen)
 
+    def change_environment(self, environment: EnvironmentLike, /, **options: Any) -> None:
+        """Go on in another world with the same modalities, under the same manipulations."""
+        world = make_environment(environment, **options)
+        stream = Stream(world, self.seeds, self.recipe.manipulations, start=self.seen)
+        self.layout.require_same(stream.layout)
+        self.environment_agent.stream, self.layout = stream, stream.layout
+        self.recipe = assembly.Recipe.of(environment, options, self.recipe.manipulations, stream)
+
     def representations(self) -> pd.DataFrame:
         """A row for each step and modality: the cause, the winners, and the weights if recorded."""
-        return self.representation_collector.frame(self.layout.classes)
+        return self.representation_collector.frame()
 
     def check_history(self, steps: int) -> None:
         """Raise if what that many steps record would be over the limit."""

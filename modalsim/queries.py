@@ -55,17 +55,19 @@ class Queries:
     def output_classes(self) -> dict[int, Any]:
         """The class that scoring takes each output neuron to mean."""
         outputs, classes = self.score().matching
-        return {o: self.classes[c] for o, c in zip(outputs.tolist(), classes, strict=True)}
+        names = self.environment_agent.stream.layout.classes
+        return {o: names[c] for o, c in zip(outputs.tolist(), classes, strict=True)}
 
     def evaluate(self) -> pd.DataFrame:
         """Accuracy on the probes: a row for each modality alone, and one named "together"."""
         return self.score().frame(list(self.modalities))
 
     def score(self) -> Score:
-        probes = self.environment_agent.stream.probes(self.seen)
+        stream = self.environment_agent.stream
+        probes = stream.probes(self.seen)
         if self._on_probes is None or self._on_probes.inputs is not probes.inputs:
             self._on_probes = Recall(self.output, probes.inputs)
-        return Score.of(self._on_probes.run(), probes, len(self.layout.classes))
+        return Score.of(self._on_probes.run(), probes, len(stream.layout.classes))
 
     def predict(self, inputs: Mapping[str, Any]) -> np.ndarray:
         """An output neuron for each row, from any of the modalities; -1 if all are absent."""
@@ -86,7 +88,7 @@ class Queries:
         layers = {name: sense.layer for name, sense in self.modalities.items()}
         return {
             name: cdist(layers[name].encoder.encode(rows), layers[name].w.T)
-            for name, rows in self._checked(inputs).items()
+            for name, rows in self.rows_of(inputs).items()
         }
 
     def expect(self, inputs: Mapping[str, Any], modality: str) -> np.ndarray:
@@ -100,9 +102,10 @@ class Queries:
         return np.where(outputs[:, None] < 0, np.nan, typical[outputs]).reshape(-1, *sense.shape)
 
     def _recall(self, inputs: Mapping[str, Any]) -> Recall:
-        return Recall(self.output, self._checked(inputs)).run()
+        return Recall(self.output, self.rows_of(inputs)).run()
 
-    def _checked(self, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    def rows_of(self, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        """The inputs checked and flattened, in the model's order of modalities and columns."""
         if not isinstance(inputs, Mapping) or all(rows is None for rows in inputs.values()):
             raise InputError(
                 f"Give a dict of rows for at least one of {list(self.modalities)}; "
@@ -117,7 +120,7 @@ class Queries:
         lengths = {name: len(rows) for name, rows in checked.items()}
         if len(set(lengths.values())) > 1:
             raise InputError(f"The modalities must have equally many rows; got {lengths}.")
-        return checked
+        return {name: checked[name] for name in self.modalities if name in checked}
 
     def _in_column_order(self, name: str, rows: Any) -> Any:
         columns = self.metadata.get("columns", {}).get(name)

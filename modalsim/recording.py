@@ -46,13 +46,14 @@ class RepresentationCollector(mesa.DataCollector):
 
     def collect(self, model: "SelfTeachingModel") -> None:
         world = model.environment_agent
+        classes = (*world.stream.layout.classes, None)  # The last is for -1, an unknown cause.
         for name, sense in model.modalities.items() if self.record else ():
             row = {
                 "Step": model.steps,
                 "seen": model.seen,
                 "modality": name,
-                "cause": world.cause,
-                "shown": world.shown.get(name, world.cause) if sense.present else NOBODY,
+                "cause": classes[world.cause],
+                "shown": classes[world.shown.get(name, world.cause)] if sense.present else None,
                 "upward": sense.upward_winner,
                 "downward": sense.downward_winner,
                 "output": model.output.winner,
@@ -62,12 +63,11 @@ class RepresentationCollector(mesa.DataCollector):
                 row["weights"].flags.writeable = False
             self.add_table_row("rows", row)
 
-    def frame(self, classes: tuple[Any, ...]) -> pd.DataFrame:
+    def frame(self) -> pd.DataFrame:
         table = self.get_table_dataframe("rows")
         table = table.astype({"Step": "int64", "seen": "int64", "modality": "str"})
         for column in ("cause", "shown"):
-            codes = table[column].to_numpy(dtype=int)
-            table[column] = pd.array(list(classes)).take(codes, allow_fill=True)
+            table[column] = pd.array(self.tables["rows"][column])
         for column in _NEURONS:
             table[column] = table[column].astype("Int64").replace(NOBODY, pd.NA)
         return table

@@ -27,6 +27,8 @@ class ModalityAgent(mesa.Agent):
         self.x = np.full(len(layer.w), np.nan)
         """The same stimulus in the layer's units."""
         self.upward_winner = self.downward_winner = NOBODY
+        self.built_in = {*vars(self), "built_in"}
+        """Any other attribute is a subclass's own, and is saved with the model."""
 
     @property
     def weights(self) -> np.ndarray:

@@ -21,6 +21,8 @@ class OutputAgent(mesa.Agent):
         self.senses, self.layer = list(senses), layer
         self.winner = NOBODY
         self._own_choice = NOBODY
+        self.built_in = {*vars(self), "built_in"}
+        """Any other attribute is a subclass's own, and is saved with the model."""
 
     @property
     def hidden_layers(self) -> list[HiddenLayer]:

@@ -225,3 +225,6 @@ class Refining(OutputLayer):
 
     def trust(self) -> Array:
         return self.reliability
+
+    def is_sound(self, layers: Sequence[Hidden]) -> bool:
+        return all(h.label.min() >= NOBODY and h.label.max() < self.u.shape[1] for h in layers)

@@ -35,6 +35,19 @@ class Encoder:
     donors: Array
     """Scaled training rows, whose values stand in for missing ones."""
 
+    @classmethod
+    def checked(
+        cls, width: int, mean: Array, gain: Array, basis: Array, donors: Array
+    ) -> "Encoder":
+        """From stored arrays, which compiled code will index without looking."""
+        fits = mean.shape == gain.shape == donors.shape[1:] == (width,)
+        fits &= basis.shape == (0, 0) or (
+            basis.ndim == 2 and len(basis) == width and basis.size > 0
+        )
+        if not fits:
+            raise ValueError("the arrays of an encoder do not fit together")
+        return cls(*(np.array(a, dtype=float, order="C") for a in (mean, gain, basis, donors)))
+
     @property
     def features(self) -> int:
         return self.basis.shape[1] or len(self.mean)

@@ -207,6 +207,9 @@ class Output(OutputLayer):
     def trust(self) -> Array:
         return np.ones(len(self.u))
 
+    def is_sound(self, layers: Sequence[Hidden]) -> bool:
+        return self.sizes.tolist() == [len(layer.d) for layer in layers]
+
 
 def start(
     settings: Settings, traits: Traits, warm_up: Sequence[Array], rng: np.random.Generator

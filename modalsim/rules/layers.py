@@ -73,6 +73,10 @@ class OutputLayer(ABC):
     def trust(self) -> np.ndarray:
         """The weight of each modality's evidence when several are combined."""
 
+    @abstractmethod
+    def is_sound(self, layers: Sequence[Any]) -> bool:
+        """Whether the stored numbers that compiled code uses as indices are in range."""
+
     def next_review(self, seen: int) -> int:
         """The count of stimuli, above `seen`, at which `review` is next due."""
         return sys.maxsize

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from modalsim.errors import InputError, check_number, unknown
 from modalsim.stimuli.layout import Block
@@ -64,8 +63,6 @@ def confusion_matrix(name: str, given: Any, classes: Sequence[Any]) -> np.ndarra
     """Rows are causes and columns what is received, from a matrix, a dict of dicts or text."""
     if isinstance(given, str):
         given = _parse(name, given)
-    elif isinstance(given, pd.DataFrame):
-        given = given.to_dict("index")
     size = len(classes)
     matrix = _from_names(name, given, classes) if isinstance(given, Mapping) else None
     if matrix is None:

@@ -65,6 +65,13 @@ class Layout:
     def traits(self) -> Traits:
         return Traits(tuple(len(shape) == 1 for shape in self.shapes.values()), self.measured)
 
+    def require_same(self, other: "Layout") -> None:
+        if list(other.shapes.items()) != list(self.shapes.items()):
+            raise InputError(
+                f"The environment must have the model's modalities and shapes, {self.shapes}; "
+                f"got {other.shapes}."
+            )
+
     def block(self, stimuli: Stimuli, n: int | None = None) -> Block:
         """Check and copy what an environment returned when it was asked for `n` moments."""
         inputs = inputs_of(stimuli)

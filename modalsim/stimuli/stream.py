@@ -38,7 +38,7 @@ class Stream:
         self._plan = Manipulations(manipulations or {}, self._layout)
         self.layout = self._plan.layout
         self.warm_up = self._altered(self._sample, "warm-up", start)
-        for name, rows in self.warm_up.inputs.items():
+        for name, rows in () if start else self.warm_up.inputs.items():
             _refuse_constant(name, rows)
 
         probes = private_copy(environment).probes(seeds.stream("probes"))
@@ -74,6 +74,10 @@ class Stream:
         n = min(n, 2**25 // self._width)
         stimuli = private_copy(self.environment).sample(n, self.seeds.stream("survey"))
         return self._altered(self._layout.block(stimuli, n), "warm-up", self.start)
+
+    def fingerprint(self) -> list[float]:
+        """Tells one world from another, yet survives another machine's rounding."""
+        return [float(np.fmax(np.abs(rows), 0).sum()) for rows in self.warm_up.inputs.values()]
 
     def _altered(self, block: Block, purpose: Any, seen: int) -> Block:
         if not self._plan.values:

@@ -1,0 +1,139 @@
+"""A scikit-learn-style face for the model."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from modalsim.errors import InputError, check_whole
+from modalsim.model import SelfTeachingModel
+from modalsim.stimuli.environment import Environment
+from modalsim.stimuli.paired import PairedData
+from modalsim.stimuli.structure import NOTHING_SHARED, share_anything
+from modalsim.stimuli.views import Views, named
+
+_LEAST_STIMULI, _EPOCHS = 100_000, 5
+
+
+class SelfTeacher(BaseEstimator):
+    """Categories from paired recordings without labels, and a classifier for each modality alone.
+
+    `views` is a list or dict with an array or DataFrame for each modality, whose i-th rows belong
+    together. NaN marks a missing value. After fitting, None stands for an absent modality.
+    `stimuli` is how many rows `fit` presents: by default 100,000, or five passes if that is more.
+
+    Fitted attributes: `model_`, `n_classes_`, and `labels_`, a category for each training row.
+    """
+
+    def __init__(
+        self,
+        n_classes: int | Literal["auto"] = "auto",
+        *,
+        hidden: int | Mapping[str, int] | None = None,
+        rule: str | None = None,
+        stimuli: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_classes = n_classes
+        self.hidden = hidden
+        self.rule = rule
+        self.stimuli = stimuli
+        self.random_state = random_state
+
+    def fit(self, views: Views | Environment, y: None = None) -> Self:
+        """Learn from scratch. `y` is ignored. Raises if the modalities share nothing."""
+        world = views if isinstance(views, Environment) else PairedData(views)
+        stimuli = max(_LEAST_STIMULI, _EPOCHS * _rows(world))
+        if self.stimuli is not None:
+            stimuli = check_whole("stimuli", self.stimuli)
+        model = self._new_model(world)
+        sample = model.environment_agent.stream.survey(min(_rows(world) or 2000, 2000))
+        if len(sample.inputs) < 2:
+            raise InputError(f"Teaching needs two modalities or more; got {list(sample.inputs)}.")
+        if not share_anything(sample.inputs):
+            raise InputError(NOTHING_SHARED)
+        model.train(stimuli)
+        return self._keep(model, world)
+
+    def partial_fit(self, views: Views, y: None = None) -> Self:
+        """Go on learning, with one pass over these rows. `labels_` is then theirs."""
+        if hasattr(self, "model_"):
+            model, given = self.model_, self.model_.rows_of(self._by_name(views))
+            n = len(next(iter(given.values())))
+            rows = {
+                name: given[name].reshape(n, *shape)
+                if name in given
+                else np.full((n, *shape), np.nan)
+                for name, shape in model.layout.shapes.items()
+            }
+            world = PairedData(rows)
+            model.change_environment(world)
+        else:
+            world = PairedData(views)
+            model = self._new_model(world)
+        model.train(_rows(world))
+        return self._keep(model, world)
+
+    def fit_predict(self, views: Views, y: None = None) -> np.ndarray:
+        return self.fit(views).labels_
+
+    def predict(self, views: Views) -> np.ndarray:
+        """A category for each row, from the modalities given; -1 where all are missing."""
+        inputs = self._by_name(views)
+        return self.model_.predict(inputs)
+
+    def predict_proba(self, views: Views) -> np.ndarray:
+        """(rows, categories), each row summing to 1."""
+        inputs = self._by_name(views)
+        return self.model_.predict_proba(inputs)
+
+    def transform(self, views: Views) -> np.ndarray:
+        """Each row's distance to each hidden neuron, for the modalities given, side by side."""
+        inputs = self._by_name(views)
+        return np.hstack(list(self.model_.transform(inputs).values()))
+
+    def recall(self, views: Views, modality: int | str) -> np.ndarray:
+        """What a modality, given by position or name, expects for each row of the others."""
+        inputs, names = self._by_name(views), list(self.model_.modalities)
+        if not isinstance(modality, str):
+            modality = names[check_whole("modality", modality, 0, len(names) - 1)]
+        return self.model_.expect(inputs, modality)
+
+    def _new_model(self, world: Environment) -> SelfTeachingModel:
+        if not (isinstance(self.n_classes, str) and self.n_classes == "auto"):
+            check_whole("n_classes (unless 'auto')", self.n_classes, 2, _rows(world) or 1000)
+        if self.rule == "taught":
+            raise InputError("SelfTeacher uses no labels, so its rule cannot be 'taught'.")
+        trial = self.random_state
+        if isinstance(trial, np.random.RandomState | np.random.Generator):
+            trial = int.from_bytes(trial.bytes(6))
+        return SelfTeachingModel(
+            world, outputs=self.n_classes, hidden=self.hidden, rule=self.rule, trial=trial
+        )
+
+    def _keep(self, model: SelfTeachingModel, world: Environment) -> Self:
+        self.model_, self.n_classes_ = model, model.settings.outputs
+        if isinstance(world, PairedData):
+            self.labels_ = model.predict(world.views)
+        else:
+            vars(self).pop("labels_", None)
+        return self
+
+    def _by_name(self, views: Views) -> dict[str, Any]:
+        check_is_fitted(self, "model_")
+        given, names = named(views), list(self.model_.modalities)
+        if isinstance(views, Mapping):
+            return given
+        if len(given) != len(names):
+            raise InputError(
+                f"views must have an entry for each of {names}, None if it is absent; "
+                f"got {len(given)}."
+            )
+        return dict(zip(names, given.values(), strict=True))
+
+
+def _rows(world: Environment) -> int:
+    """How many rows a table has to learn from; 0 for a world without end."""
+    return len(world.training_rows) if isinstance(world, PairedData) else 0
