@@ -1,5 +1,15 @@
+from . import plot as plot
 from .agents.modality import ModalityAgent as ModalityAgent
 from .agents.output import OutputAgent as OutputAgent
+from .analysis.probing import responses as responses
+from .analysis.representations import confusion as confusion
+from .analysis.representations import dead_neurons as dead_neurons
+from .analysis.representations import mutual_information as mutual_information
+from .analysis.representations import overruling as overruling
+from .analysis.representations import selectivity as selectivity
+from .analysis.summaries import solution_times as solution_times
+from .analysis.summaries import summarize as summarize
+from .analysis.summaries import time_to_solution as time_to_solution
 from .errors import InputError as InputError
 from .estimator import SelfTeacher as SelfTeacher
 from .model import SelfTeachingModel as SelfTeachingModel

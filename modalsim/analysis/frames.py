@@ -1,0 +1,122 @@
+"""Check frames of results, and tell which of their rows belong to one run."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from modalsim.errors import InputError, unknown
+from modalsim.settings import SETTINGS
+from modalsim.stimuli.manipulations import is_manipulation
+
+Names = str | Sequence[str] | None
+
+CLOCKS = ("seen", "Step")
+SCORES = ("solved", "accuracy", "agreement")
+_IDENTIFIERS = ("RunId", "iteration", "trial", "rng", "stimuli", "environment", *SETTINGS)
+
+
+def columns(frame: pd.DataFrame, names: Names) -> list[str]:
+    """The names as a list, once each is known to be a column."""
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(
+            f"Give a pandas DataFrame; got {type(frame).__name__}. "
+            "Rows of mesa.batch_run become one with pandas.DataFrame(rows)."
+        )
+    listed = [] if names is None else [names] if isinstance(names, str) else list(names)
+    for name in listed:
+        if name not in frame.columns:
+            raise unknown("column", name, frame.columns)
+    return list(dict.fromkeys(listed))
+
+
+def numbers(frame: pd.DataFrame, name: str) -> np.ndarray:
+    """A column as floats, with NaN for whatever is missing."""
+    columns(frame, name)
+    try:
+        return frame[name].to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The column {name!r} must hold numbers: {error}") from None
+
+
+def failed(frame: pd.DataFrame) -> np.ndarray:
+    if "error" not in frame:
+        return np.zeros(len(frame), bool)
+    return (frame["error"].astype("string").fillna("") != "").to_numpy(dtype=bool)
+
+
+def is_score(name: object) -> bool:
+    return name in SCORES or str(name).startswith("accuracy_")
+
+
+def groupable(column: pd.Series) -> pd.Series:
+    """Settings such as dicts, classes and environments become text, which sorts and hashes."""
+    kind = pd.api.types.infer_dtype(column, skipna=True) if column.dtype == object else ""
+    if kind in ("mixed", "mixed-integer", "unknown-array"):
+        return column.map(str, na_action="ignore")
+    return column
+
+
+def last_rows(frame: pd.DataFrame, by: Names = None) -> pd.DataFrame:
+    """The last row of each run; if `by` holds a clock, its last row at each time."""
+    keys = columns(frame, by)
+    table = pd.DataFrame({"run": run_numbers(frame, keys), "failed": failed(frame)})
+    times = [name for name in keys if name in CLOCKS]
+    table["time"] = _clock(frame)
+    for name in times:
+        table[name] = numbers(frame, name)
+    ordered = table.sort_values(["failed", "time"], kind="stable", na_position="first")
+    return frame.iloc[np.sort(ordered.drop_duplicates(["run", *times], keep="last").index)]
+
+
+def run_numbers(frame: pd.DataFrame, settings: Sequence[str] = ()) -> np.ndarray:
+    """A number for each row, shared by the rows of one run.
+
+    RunId and trial repeat across batches, so a run is told by its settings as well. An
+    environment's option looks like a user's reporter, except that it lasts from a run's start.
+    """
+    codes = pd.DataFrame(
+        {
+            name: pd.factorize(groupable(frame[name]))[0]
+            for name in frame.columns
+            if not (is_score(name) or name in (*CLOCKS, "error"))
+        },
+        index=range(len(frame)),
+    )
+    known = [name for name in codes if name in settings or _is_setting(str(name))]
+    family = _combine(*(codes[name] for name in known), np.zeros(len(frame)))
+    time = _clock(frame)
+    finished = ~failed(frame)
+    options = [
+        codes[name]
+        for name in codes
+        if name not in known and _lasts(family, codes[name].to_numpy(), time, finished)
+    ]
+    run = _combine(family, *options)
+    # Rows that still coincide in time are runs that only their order tells apart.
+    repeat = pd.Series(run).groupby(_combine(run, time, finished)).cumcount()
+    return _combine(run, repeat)
+
+
+def _is_setting(name: str) -> bool:
+    return name in _IDENTIFIERS or is_manipulation(name)
+
+
+def _lasts(family: np.ndarray, values: np.ndarray, time: np.ndarray, usable: np.ndarray) -> bool:
+    """Whether, among runs that are otherwise alike, no value ever takes another's place."""
+    rows = pd.DataFrame({"family": family, "value": values, "time": time})[usable]
+    rows["tick"] = rows.groupby("family")["time"].rank(method="dense").fillna(1) - 1
+    counts = rows.groupby(["family", "value", "tick"]).size()
+    of_value = counts.groupby(level=["family", "value"])
+    unbroken = of_value.cumcount().to_numpy() == counts.index.get_level_values("tick")
+    return bool(unbroken.all() and not (of_value.diff() > 0).any())
+
+
+def _clock(frame: pd.DataFrame) -> np.ndarray:
+    name = next((name for name in CLOCKS if name in frame), None)
+    return numbers(frame, name) if name else np.zeros(len(frame))
+
+
+def _combine(*keys: np.ndarray | pd.Series) -> np.ndarray:
+    table = pd.DataFrame(dict(enumerate(map(np.asarray, keys))))
+    return table.groupby(list(table), dropna=False, sort=False).ngroup().to_numpy()

@@ -1,0 +1,170 @@
+"""Plots over runs, from the rows of `modalsim.sweep`, `mesa.batch_run` or a data collector."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullLocator
+
+from modalsim.analysis import frames, representations
+from modalsim.analysis.frames import Names
+from modalsim.analysis.plots import style
+from modalsim.analysis.summaries import summarize
+from modalsim.errors import InputError
+
+LEFT_OUT = "default"
+_ESTIMATE = ["value", "low", "high"]
+
+
+def curves(
+    frame: pd.DataFrame, x: str, y: Names = "solved", by: Names = None, *, ax: Axes | None = None
+) -> Axes:
+    """The mean of `y` over runs against `x`, with a 95% band; a line for each `y` and `by`."""
+    measures, keys = frames.columns(frame, y), frames.columns(frame, by)
+    if x in keys or not measures:
+        raise InputError(f"Give a `y`, and an `x` that is not in `by`; got {x=}, {y=}, {by=}.")
+    lines = []
+    for measure in measures:
+        table = _estimates(frame, [*keys, x], measure)
+        if x in frames.CLOCKS:
+            table = table.dropna(subset=x)  # A run that failed may have no time.
+        levels = table[x].drop_duplicates().sort_values()
+        groups = table.groupby(keys, dropna=False, observed=True) if keys else [((), table)]
+        own = [measure.removeprefix("accuracy_")] * (len(measures) > 1)
+        lines += [([*map(_level, values), *own], rows) for values, rows in groups]
+
+    ax = style.axes(ax)
+    numeric = pd.api.types.infer_dtype(levels) in ("integer", "floating") and levels.notna().all()
+    colours, entries = style.line_colours([names and names[-1] for names, _ in lines]), []
+    for i, (names, rows) in enumerate(lines):
+        value, low, high = rows[_ESTIMATE].to_numpy(dtype=float).T
+        look: dict[str, Any] = {"color": colours[i], "label": ", ".join(map(style.text, names))}
+        if len(rows) <= 20 or not numeric:
+            look |= {"marker": style.marker(i), "markersize": 4.5}
+        if numeric:
+            place = rows[x].to_numpy(dtype=float)
+            ax.fill_between(place, low, high, color=colours[i], alpha=0.18, linewidth=0)
+        else:  # Nothing lies between two names, so no line joins them.
+            place = pd.Index(levels).get_indexer(rows[x]) + 0.5 * ((i + 0.5) / len(lines) - 0.5)
+            ax.vlines(place, low, high, color=colours[i])
+            look |= {"linestyle": "none", "markersize": 6}
+        entries.append((ax.plot(place, value, **look)[0], look["label"]))
+
+    if numeric:
+        _scale_x(ax, levels.to_numpy(dtype=float))
+    else:
+        style.name_along(ax.xaxis, [_level(level) for level in levels])
+        ax.set_xlim(-0.5, max(len(levels), 1) - 0.5)
+    if all(frames.is_score(measure) for measure in measures):
+        ax.set_ylim(-0.02, 1.02)
+    accuracies = all(measure.startswith("accuracy") for measure in measures)
+    kinds = ["accuracy"] if accuracies and len(measures) > 1 else measures
+    ax.set(xlabel=style.title(x), ylabel=", ".join(map(style.title, kinds)))
+    ax.grid(axis="y", color=style.FAINT)
+    ax.set_axisbelow(True)
+    if keys or len(measures) > 1:
+        style.legend(ax, entries, ", ".join(map(style.text, keys)) or None)
+    return ax
+
+
+def learning_curve(
+    frame: pd.DataFrame, y: Names = None, by: Names = None, *, ax: Axes | None = None
+) -> Axes:
+    """`y` against the stimuli seen, for one run or as the mean of many.
+
+    Left out, `y` is each modality's accuracy; their mean if `by` is given; and in a world
+    without causes, their agreement.
+    """
+    frames.columns(frame, "seen")
+    if y is None:
+        each = [name for name in frame if str(name).startswith("accuracy_")]
+        each = [name for name in each if name != "accuracy_together" and frame[name].notna().any()]
+        y = each if not by and 1 < len(each) <= 8 else main_score(frame, ["accuracy"])
+    return curves(frame, "seen", y, by, ax=ax)
+
+
+def heatmap(
+    frame: pd.DataFrame, x: str, y: str, value: str = "solved", *, ax: Axes | None = None
+) -> Axes:
+    """The mean of `value` over runs, for each pair of two settings."""
+    if x == y:
+        raise InputError(f"A heat map needs two different columns; got {x!r} twice.")
+    grid = _estimates(frame, [y, x], value).pivot(index=y, columns=x, values="value")
+    ax = style.axes(ax)
+    _draw_grid(ax, grid.rename(index=_level, columns=_level), frames.is_score(value), "lower")
+    ax.figure.colorbar(ax.images[-1], ax=ax, label=style.title(value))
+    ax.set(xlabel=style.title(x), ylabel=style.title(y))
+    return ax
+
+
+def confusion(frame: pd.DataFrame, modality: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """How each cause's stimuli divide among the outputs, from `responses` or `representations`."""
+    counts = representations.confusion(representations.of_one_modality(frame, modality))
+    if counts.empty:
+        raise InputError("A confusion matrix needs causes; these rows have none.")
+    shares = counts.div(counts.sum(axis=1), axis=0).droplevel(counts.index.names[:-1])
+    order = np.argsort(shares.to_numpy().argmax(axis=0), kind="stable")  # Makes a diagonal.
+    ax = style.axes(ax)
+    _draw_grid(ax, shares.iloc[:, order], True, "upper")
+    ax.figure.colorbar(ax.images[-1], ax=ax, label="Share of the cause's stimuli")
+    name = counts.index.get_level_values("modality")[0]
+    ax.set(xlabel="Output neuron", ylabel="Cause", title=style.text(name))
+    return ax
+
+
+def main_score(frame: pd.DataFrame, wanted: list[str]) -> str:
+    """The first of the wanted scores that has values, else the one that needs no causes."""
+    return next(
+        (name for name in wanted if name in frame and frame[name].notna().any()), "agreement"
+    )
+
+
+def _estimates(frame: pd.DataFrame, keys: list[str], measure: str) -> pd.DataFrame:
+    if measure == "solved":
+        frames.columns(frame, measure)
+        table, names = (
+            summarize(frame, keys, of=[]),
+            ["success_rate", "success_low", "success_high"],
+        )
+    else:
+        table, names = (
+            summarize(frame, keys, measure),
+            [measure, f"{measure}_low", f"{measure}_high"],
+        )
+    return table[[*keys, *names]].set_axis([*keys, *_ESTIMATE], axis=1)
+
+
+def _level(value: Any) -> Any:
+    return LEFT_OUT if pd.isna(value) else value
+
+
+def _scale_x(ax: Axes, values: np.ndarray) -> None:
+    """Logarithmic if the values are spaced more evenly that way."""
+    wide = len(values) > 3 and 0 < 8 * values[0] <= values[-1]
+    if wide and _widest_gap(np.log(values)) < _widest_gap(values):
+        ax.set_xscale("log")
+        ticks = values[:: -(-len(values) // 10)]
+        ax.set_xticks(ticks, [style.text(float(f"{tick:.4g}")) for tick in ticks])
+        ax.xaxis.set_minor_locator(NullLocator())
+    elif (values % 1 == 0).all():
+        style.count_along(ax.xaxis)
+
+
+def _widest_gap(values: np.ndarray) -> float:
+    return np.diff(values).max() / np.ptp(values)
+
+
+def _draw_grid(ax: Axes, grid: pd.DataFrame, is_share: bool, origin: Any) -> None:
+    values = grid.to_numpy(dtype=float)
+    low, high = (0, 1) if is_share else (None, None)
+    image = ax.imshow(values, cmap="cividis", vmin=low, vmax=high, origin=origin, aspect="auto")
+    style.name_along(ax.xaxis, grid.columns, most=15)
+    style.name_along(ax.yaxis, grid.index)
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0)
+    for row, column in np.argwhere(~np.isnan(values)) if max(values.shape) <= 12 else ():
+        value = values[row, column]
+        shade = style.INK if np.greater(image.norm(value), 0.55) else "white"
+        label = f"{value:.2f}".removeprefix("0") if is_share else f"{value:.3g}"
+        ax.text(column, row, label, color=shade, ha="center", va="center", fontsize=8)

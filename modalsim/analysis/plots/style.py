@@ -1,0 +1,92 @@
+"""Colours, markers and labels that all plots share."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+INK, GREY, FAINT = "#222222", "#8a8a8a", "#e6e6e6"
+# Okabe and Ito's palette, then colours from Paul Tol's. Both are made for colour-blind readers.
+_PALETTE = np.array(
+    [
+        to_rgb(code)
+        for code in [
+            *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9"),
+            *("#332288", "#999933", "#882255", "#44AA99", "#117733", "#AA4499"),
+        ]
+    ]
+)
+_MARKERS = "os^DvP<X>*h"  # One fewer than the colours, so that pairs repeat late.
+_TITLES = {
+    "seen": "Stimuli seen",
+    "solved": "Share of runs solved",
+    "accuracy": "Accuracy",
+    "agreement": "Agreement",
+    "overruled": "Share of steps overruled",
+}
+MOST_IN_LEGEND = 16
+
+
+def axes(ax: Axes | None) -> Axes:
+    """The given axes, or those of a new figure."""
+    if ax is None:
+        from matplotlib import pyplot  # Only here, so that reports need no display or backend.
+
+        ax = pyplot.figure(figsize=(6.4, 4.2), layout="constrained").add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def text(value: Any) -> str:
+    """A user's name or value, kept short, and kept from being read as mathematics."""
+    shown = f"{value:,.10g}" if isinstance(value, float) else str(value)
+    return (shown if len(shown) <= 40 else f"{shown[:39]}…").replace("$", r"\$")
+
+
+def title(column: str) -> str:
+    return _TITLES.get(column) or text(column)
+
+
+def colour(number: Any) -> Any:
+    """The colour of a class, or of each in an array. A negative number is grey."""
+    number = np.asarray(number)
+    return np.where(number[..., None] < 0, to_rgb(GREY), _PALETTE[number % len(_PALETTE)])
+
+
+def marker(number: int) -> str:
+    return _MARKERS[number % len(_MARKERS)]
+
+
+def line_colours(values: Sequence[Any]) -> Any:
+    """A colour for each line: a ramp for many numbers, else the palette."""
+    if len(values) > 6 and all(isinstance(value, Real) for value in values):
+        return mpl.colormaps["viridis"](np.linspace(0, 0.9, len(values)))
+    return colour(np.arange(len(values)))
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Any, str]], title: str | None = None) -> None:
+    """Beside the axes, where it hides nothing. Of many entries, it shows an even sample."""
+    if entries:
+        handles, labels = zip(*entries[:: -(-len(entries) // MOST_IN_LEGEND)], strict=True)
+        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
+        ax.legend(handles, labels, title=title, frameon=False, alignment="left", **place)
+
+
+def count_along(axis: Any) -> None:
+    """Ticks at whole numbers, with thousands apart."""
+    axis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
+
+
+def name_along(axis: Any, names: Sequence[Any], most: int = 25) -> None:
+    """A name at each of 0, 1, 2..., or at every few if there are many."""
+    places = range(0, len(names), max(1, -(-len(names) // most)))
+    labels = [text(names[place]) for place in places]
+    crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels), default=0) > 48
+    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axis.set_ticks(places, labels, **slant)

@@ -1,0 +1,160 @@
+"""Measures of what the neurons stand for, from `model.representations()` or `responses(model)`.
+
+Neuron 3 of one run has nothing to do with neuron 3 of another. So any further column, such as the
+trial and settings that a sweep adds, divides the rows, and comes back in the result.
+"""
+
+from collections.abc import Callable, Mapping
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy.stats import entropy
+
+from modalsim.analysis import frames
+from modalsim.errors import InputError, check_whole, unknown
+
+_MOMENTS = ("probe", "seen", "Step")
+_RECORDED = (*_MOMENTS, "modality", "cause", "shown", "upward", "downward", "output", "weights")
+_SHUFFLES = 10
+
+
+def confusion(frame: pd.DataFrame, of: str = "output") -> pd.DataFrame:
+    """Counts with a row for each modality and cause, and a column for each neuron that won."""
+    frames.columns(frame, ["modality", "cause", of])
+    keys = [frames.groupable(frame[key]) for key in [*_run_columns(frame), "modality", "cause"]]
+    known = (frame["cause"].notna() & frame[of].notna()).to_numpy()
+    counts = frame[known].groupby([*(key[known] for key in keys), of], dropna=False, observed=True)
+    return counts.size().unstack(fill_value=0)
+
+
+def selectivity(frame: pd.DataFrame) -> pd.DataFrame:
+    """A row for each hidden neuron that won, with the class that it `prefers`.
+
+    `selectivity` is the share of its wins that came from that class, and `invariance` the share
+    of that class's stimuli that it won. Under cross-talk the class is the one really shown.
+    """
+    frames.columns(frame, ["modality", "cause", "upward"])
+    shown = "shown" if "shown" in frame else "cause"
+
+    def measure(rows: pd.DataFrame) -> pd.DataFrame:
+        wins = rows.groupby(["modality", "upward", shown], observed=True).size()
+        neuron = wins.groupby(level=["modality", "upward"]).transform("sum")
+        stimuli = wins.groupby(level=["modality", shown]).transform("sum")
+        table = pd.DataFrame(
+            {"wins": neuron, "selectivity": wins / neuron, "invariance": wins / stimuli}
+        )
+        table = table.rename_axis(["modality", "neuron", "prefers"]).reset_index()
+        best = table.groupby(["modality", "neuron"])["selectivity"].idxmax()
+        return table.loc[best]
+
+    return _for_each_run(frame, measure)
+
+
+def dead_neurons(frame: pd.DataFrame, hidden: int | Mapping[str, int]) -> pd.DataFrame:
+    """For each modality, the neurons that were never the upward winner in these rows.
+
+    `hidden` is the number of neurons, or a number for each modality as in `model.settings.hidden`.
+    """
+    frames.columns(frame, ["modality", "upward"])
+
+    def measure(rows: pd.DataFrame) -> pd.DataFrame:
+        found = []
+        for name, winners in rows.groupby("modality", sort=False, observed=True)["upward"]:
+            if isinstance(hidden, Mapping) and name not in hidden:
+                raise unknown("modality for hidden:", name, hidden)
+            alive = winners.dropna().to_numpy(dtype=int)
+            size = hidden[name] if isinstance(hidden, Mapping) else hidden
+            size = check_whole("hidden", size, int(alive.max(initial=0)) + 1)
+            dead = np.setdiff1d(np.arange(size), alive).tolist()
+            found.append((name, size, len(dead), dead))
+        return pd.DataFrame(found, columns=["modality", "hidden", "dead", "neurons"])
+
+    return _for_each_run(frame, measure)
+
+
+def mutual_information(frame: pd.DataFrame, of: str = "upward") -> pd.DataFrame:
+    """Bits that each modality's winner shares with the cause, and with each `other` modality's.
+
+    Many neurons and few rows inflate the estimate. `shuffled` is what unrelated rows give.
+    """
+    frames.columns(frame, ["modality", "cause", of])
+    moment = next((name for name in _MOMENTS if name in frame), "seen")
+    frames.columns(frame, moment)
+
+    def measure(rows: pd.DataFrame) -> pd.DataFrame:
+        if rows.duplicated([moment, "modality"]).any():
+            raise InputError("These rows are of several runs; add a column that tells them apart.")
+        by_name = dict(list(rows.set_index(moment).groupby("modality", sort=False, observed=True)))
+        pairs = [(name, "cause", own[of], own["cause"]) for name, own in by_name.items()]
+        pairs += [(a, b, by_name[a][of], by_name[b][of]) for a, b in combinations(by_name, 2)]
+        found = [(name, other, *_shared_bits(x, y)) for name, other, x, y in pairs]
+        return pd.DataFrame(found, columns=["modality", "other", "bits", "shuffled"])
+
+    return _for_each_run(frame, measure)
+
+
+def overruling(frame: pd.DataFrame, windows: int = 20) -> pd.DataFrame:
+    """The share of steps on which feedback chose another winner than the upward pass did.
+
+    The run is cut into equal `windows`, and `seen` is where each ends.
+    """
+    frames.columns(frame, ["modality", "seen", "upward", "downward"])
+    windows = check_whole("windows", windows)
+
+    def measure(rows: pd.DataFrame) -> pd.DataFrame:
+        seen = rows["seen"].to_numpy(dtype=int)
+        start = seen.min() - 1 if len(seen) else 0
+        width = -(-(seen.max(initial=1) - start) // windows)
+        ends = np.minimum(start - (start - seen) // width * width, seen.max(initial=1))
+        rows = rows.assign(seen=ends).dropna(subset=["upward", "downward"])
+        rows["overruled"] = (rows["upward"] != rows["downward"]).astype(float)
+        grouped = rows.groupby(["modality", "seen"], observed=True)["overruled"]
+        return grouped.agg(steps="size", overruled="mean").reset_index()
+
+    return _for_each_run(frame, measure)
+
+
+def of_one_modality(frame: pd.DataFrame, modality: str | None) -> pd.DataFrame:
+    """One run's rows for the modality of that name, or for the first."""
+    frames.columns(frame, "modality")
+    names = frame["modality"].unique().tolist()
+    if modality is not None and names and modality not in names:
+        raise unknown("modality", modality, names)
+    for name in _run_columns(frame):
+        if frames.groupable(frame[name]).nunique(dropna=False) > 1:
+            raise InputError(f"Give the rows of one run; these differ in {name!r}.")
+    return frame[frame["modality"].isin(names[:1] if modality is None else [modality])]
+
+
+def _shared_bits(first: pd.Series, second: pd.Series) -> tuple[float, float]:
+    both = pd.concat([first, second], axis=1, keys=[0, 1]).dropna()
+    if both.empty:
+        return np.nan, np.nan
+    x, y = (pd.factorize(both[side])[0] for side in (0, 1))
+
+    def bits(values: np.ndarray) -> float:
+        return float(entropy(np.unique(values, return_counts=True)[1], base=2))
+
+    def shared(other: np.ndarray) -> float:
+        return max(0.0, bits(x) + bits(other) - bits(x * (other.max() + 1) + other))
+
+    rng = np.random.default_rng(0)
+    return shared(y), float(np.mean([shared(rng.permutation(y)) for _ in range(_SHUFFLES)]))
+
+
+def _run_columns(frame: pd.DataFrame) -> list[str]:
+    return [name for name in frame.columns if name not in _RECORDED]
+
+
+def _for_each_run(
+    frame: pd.DataFrame, measure: Callable[[pd.DataFrame], pd.DataFrame]
+) -> pd.DataFrame:
+    frame, keys = frame.reset_index(drop=True), _run_columns(frame)
+    if not keys or frame.empty:
+        return measure(frame).reset_index(drop=True)
+    runs = frame.groupby(
+        [frames.groupable(frame[key]) for key in keys], dropna=False, observed=True
+    )
+    tables = [rows[keys].head(1).merge(measure(rows), how="cross") for _, rows in runs]
+    return pd.concat(tables, ignore_index=True)
