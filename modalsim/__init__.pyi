@@ -12,6 +12,12 @@ from .analysis.summaries import summarize as summarize
 from .analysis.summaries import time_to_solution as time_to_solution
 from .errors import InputError as InputError
 from .estimator import SelfTeacher as SelfTeacher
+from .experiments.experiment_file import run_experiment as run_experiment
+from .experiments.folders import check_free as check_free
+from .experiments.folders import read_manifest as read_manifest
+from .experiments.results import read_results as read_results
+from .experiments.run_folder import save_run as save_run
+from .experiments.sweep import sweep as sweep
 from .model import SelfTeachingModel as SelfTeachingModel
 from .saving import load as load
 from .stimuli.baselines import baselines as baselines

@@ -2,14 +2,14 @@
 
 import csv
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import pandas as pd
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
+def write_csv(frame: pd.DataFrame, path: str | Path | TextIO) -> None:
     """Write a frame as UTF-8, without its index.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers, negative

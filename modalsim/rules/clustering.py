@@ -12,7 +12,6 @@ from modalsim.rules.kmeans import kmeans, squared_distances
 
 Array = np.ndarray
 
-FEW_PATTERNS = 256
 
 
 def distinct_moments(views: Sequence[Array]) -> tuple[Array, bool]:
@@ -25,9 +24,9 @@ def distinct_moments(views: Sequence[Array]) -> tuple[Array, bool]:
     first = np.sort(np.unique(_row_keys(keys.T.copy().view(float)), return_index=True)[1])
     if len(first) < 0.9 * keys.shape[1]:
         patterns = [len(np.unique(key[first])) for key in keys]
-        if max(patterns) <= FEW_PATTERNS and len(first) >= 1.5 * min(patterns) >= 0.375 * max(
-            patterns
-        ):
+        # Either every modality's patterns have several partners, or there are hardly any.
+        most, partners = max(patterns), len(first) / max(patterns)
+        if (most <= 256 and partners >= 1.9) or (most <= 32 and len(first) >= 1.5 * min(patterns)):
             return np.arange(keys.shape[1]), True
     return first, False
 

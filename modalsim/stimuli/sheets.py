@@ -48,19 +48,21 @@ def delimited_rows(path: Path) -> tuple[Rows, str]:
 
 
 def workbook_rows(path: Path) -> Rows:
-    """The rows of the first visible sheet that has any."""
+    """The rows of the first visible sheet that holds a table, and not just a cover."""
     import openpyxl  # Slow to import, and most tables are text.
 
     with zipfile.ZipFile(path) as archive:
         check_size(f"{path}, unpacked,", sum(entry.file_size for entry in archive.infolist()))
     # openpyxl warns about the styles and extensions that it skips, none of which hold values.
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+        sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+        for sheet in sheets:
             sheet.reset_dimensions()  # Some programs write them wrongly.
             rows = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
-            if sheet.sheet_state == "visible" and any(map(any, rows)):
+            with_numbers = sum(any(map(_is_value, row)) for row in rows[:HEAD])
+            if sheet.sheet_state == "visible" and with_numbers > (len(sheets) > 1):
                 return enumerate(rows, start=1)
-    return []
+    raise InputError(f"{path} has no visible sheet with rows of numbers.")
 
 
 def as_grid(path: Path, rows: Rows) -> tuple[list[str], np.ndarray, np.ndarray]:

@@ -49,7 +49,7 @@ def from_table(table: Table, columns: list[int], key: str | None, label: str | N
     if len(set(names)) < len(names):
         for name in names:
             table.find(name)
-    source = Source(table.path, np.column_stack([table.numbers(column) for column in columns]))
+    source = Source(table.path, table.values(columns))
     source.columns, source.empty = names, table.empty_rows
     if key_column is not None:
         source.keys = _keys(table, key_column)

@@ -65,7 +65,26 @@ class Table:
             chosen += found or [self.column(pattern)]
         return list(dict.fromkeys(chosen))
 
-    def numbers(self, column: int) -> np.ndarray:
+    def values(self, columns: list[int]) -> np.ndarray:
+        """The columns' numbers, side by side."""
+        values = np.column_stack([self._numbers(column) for column in columns])
+        last = np.flatnonzero(~self.empty_rows)[-1]
+        if _is_total(values[last], np.nan_to_num(values[:last])):
+            raise InputError(
+                f"{self.path}, row {self.row_numbers[last]}: this is the sum of the rows above, "
+                "not a measurement. Remove it."
+            )
+        return values
+
+    def texts(self, column: int) -> list[str]:
+        """The cells as text. Whole numbers read alike whether or not they were saved as 1.0."""
+        cells = self.columns[column].astype(TEXT).tolist()
+        return [unicodedata.normalize("NFC", re.sub(r"^(-?\d+)\.0$", r"\1", c)) for c in cells]
+
+    def where(self, column: int, position: int) -> str:
+        return f"{self.path}, column {self.names[column]!r}, row {self.row_numbers[position]}"
+
+    def _numbers(self, column: int) -> np.ndarray:
         if column not in self._parsed:
             try:
                 values = numbers(self.columns[column], self.decimal_mark)
@@ -76,14 +95,6 @@ class Table:
                 raise InputError(f"{self.where(column, position)}: {reason}.") from None
             self._parsed[column] = values
         return self._parsed[column]
-
-    def texts(self, column: int) -> list[str]:
-        """The cells as text. Whole numbers read alike whether or not they were saved as 1.0."""
-        cells = self.columns[column].astype(TEXT).tolist()
-        return [unicodedata.normalize("NFC", re.sub(r"^(-?\d+)\.0$", r"\1", c)) for c in cells]
-
-    def where(self, column: int, position: int) -> str:
-        return f"{self.path}, column {self.names[column]!r}, row {self.row_numbers[position]}"
 
     def _is_index(self, column: int) -> bool:
         name = _folded(self.names[column])
@@ -116,13 +127,12 @@ def read_table(path: Path) -> Table:
 
 def _read_sheet(path: Path) -> Table:
     if path.suffix.lower() in {".xlsx", ".xlsm"}:
-        header, row_numbers, cells = as_grid(path, workbook_rows(path))
-        mark: str | None = "."
+        rows, delimiter = workbook_rows(path), ""
     else:
         rows, delimiter = delimited_rows(path)
-        header, row_numbers, cells = as_grid(path, rows)
-        sample = cells[:HEAD].ravel()[:20_000].tolist()
-        mark = decimal_mark(sample) or _implied_mark(sample, delimiter)
+    header, row_numbers, cells = as_grid(path, rows)
+    sample = cells[:HEAD].ravel()[:20_000].tolist()
+    mark = decimal_mark(sample) or _implied_mark(sample, delimiter)
     names = [name or f"Unnamed: {i}" for i, name in enumerate(header)]
     return Table(path, names, list(cells.T), row_numbers, (cells == "").all(axis=1), mark)
 
@@ -161,6 +171,12 @@ def _typed_or_text(cells: pd.Series) -> np.ndarray:
         return cells.to_numpy()
     texts = cells.astype(object).where(cells.notna(), "").map(str)
     return np.strings.strip(np.array(texts.tolist(), dtype=TEXT))
+
+
+def _is_total(row: np.ndarray, above: np.ndarray) -> bool:
+    if len(above) < 10 or not (np.abs(row) > 2 * np.abs(above).max(axis=0)).any():
+        return False
+    return bool(np.all(np.isclose(row, above.sum(axis=0), rtol=1e-3) | np.isnan(row)))
 
 
 def _folded(name: str) -> str:

@@ -1,0 +1,115 @@
+"""`modalsim fit` and `modalsim predict`: learn categories from users' files, and apply them."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import modalsim
+from modalsim.errors import InputError, unknown
+
+Data = Annotated[
+    Path | None,
+    typer.Argument(help="One table, or a folder that has a subfolder for each modality."),
+]
+Key = Annotated[
+    str | None,
+    typer.Option(help="The column that names each row, and joins several files."),
+]
+
+
+def fit(
+    out: Annotated[Path, typer.Option(help="A new folder for the results.")],
+    data: Data = None,
+    modality: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Once for each modality. With a table, its columns: 'body=mass,length*'. "
+            "Without, a file or folder: 'face=photos', or 'body=body.csv:mass,length*'."
+        ),
+    ] = None,
+    classes: Annotated[str, typer.Option(help="How many categories to find, or auto.")] = "auto",
+    label: Annotated[
+        str | None,
+        typer.Option(help="A column or .npy file of known classes. It is only scored against."),
+    ] = None,
+    key: Key = None,
+    pairing: Annotated[
+        str | None,
+        typer.Option(help="Pair folders by file 'name', or by the 'class' that subfolders give."),
+    ] = None,
+    size: Annotated[int | None, typer.Option(help="Pixels to a side of each image.")] = None,
+    rate: Annotated[int | None, typer.Option(help="The sampling rate to hear sounds at.")] = None,
+    stimuli: Annotated[int | None, typer.Option(help="How many rows to present.")] = None,
+    trial: Annotated[int, typer.Option(help="The seed of the run.")] = 0,
+) -> None:
+    """Find categories in your own paired data, without labels."""
+    from modalsim.spreadsheet import write_csv
+
+    n_classes = _class_count(classes)
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} already exists. Choose a new or empty folder for --out.")
+    files = modalsim.read_files(
+        data, modality, key=key, label=label, pairing=pairing, size=size, rate=rate
+    )
+    _print_notes(files.metadata["notes"])
+    teacher = modalsim.SelfTeacher(n_classes, stimuli=stimuli, random_state=trial)
+    model = teacher.fit(files.environment()).model_
+    assignments = files.assignments(model)
+    modalsim.save_run(model, out)
+    write_csv(assignments, out / "assignments.csv")
+    page = modalsim.report(out)
+
+    sizes = assignments.iloc[:, -1].value_counts().reindex(range(teacher.n_classes_), fill_value=0)
+    print(f"{len(sizes)} categories in {len(assignments):,} rows, of sizes {sizes.tolist()}.")
+    print(f"The modalities, each alone, agree on {model.agreement:.1%} of the rows.")
+    if model.classes:
+        print(f"\nAgainst the labels:\n{model.evaluate().round(3).rename_axis(None)}\n")
+    print(f"Wrote {out / 'assignments.csv'}, {out / 'model.npz'} and {page}.")
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(help="A folder that `fit` wrote, or a saved model.")],
+    data: Data = None,
+    modality: Annotated[
+        list[str] | None,
+        typer.Option(help="A file or folder for one modality, as in 'face=photos'."),
+    ] = None,
+    key: Key = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A new CSV file. Left out, the rows are printed.")
+    ] = None,
+) -> None:
+    """Apply a fitted model to new files, which may hold any of its modalities."""
+    from modalsim.spreadsheet import write_csv
+
+    if out is not None and out.exists():
+        raise InputError(f"{out} already exists. Choose a new file for --out.")
+    fitted = modalsim.load(model / "model.npz" if model.is_dir() else model)
+    for name in (entry.partition("=")[0].strip() for entry in modality or ()):
+        if name not in fitted.modalities:
+            raise unknown("modality", name, fitted.modalities)
+    files = modalsim.read_files_like(fitted.metadata, data, modality, key)
+    _print_notes(files.metadata["notes"])
+    _print_notes([f"{name}: not given." for name in fitted.modalities if name not in files.views])
+    assignments = files.assignments(fitted)
+    if out is None:
+        write_csv(assignments, sys.stdout)
+    else:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_csv(assignments, out)
+        print(f"Wrote {len(assignments):,} rows to {out}.")
+
+
+def _class_count(classes: str) -> int | Literal["auto"]:
+    if classes.isdecimal() and int(classes) >= 2:
+        return int(classes)
+    if classes != "auto":
+        raise InputError(f"--classes must be auto or a whole number from 2; got {classes!r}.")
+    return "auto"
+
+
+def _print_notes(notes: list[str]) -> None:
+    for note in notes:
+        print(note, file=sys.stderr)

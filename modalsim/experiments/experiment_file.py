@@ -1,0 +1,54 @@
+"""A sweep written down as a TOML file."""
+
+import contextlib
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from modalsim.errors import InputError, unknown
+from modalsim.experiments.sweep import sweep
+from modalsim.stimuli.text import read_text
+
+FORMAT = 1
+_FOR_SWEEP = ("parameters", "trials", "stimuli", "every", "reporters", "representations", "workers")
+
+
+def run_experiment(path: str | Path, out: str | Path | None = None, **changes: Any) -> pd.DataFrame:
+    """Run or resume an experiment file, and return its scores.
+
+    Results go to `out`, by default a folder beside the file and named like it. `changes` are
+    arguments of `sweep`, and take precedence over the file.
+    """
+    path = Path(path).expanduser()
+    text, folder = read_text(path), Path(out or default_folder(path)).expanduser().absolute()
+    try:
+        arguments = _arguments(tomllib.loads(text))
+        if changes.get("client") is not None:
+            arguments.pop("workers", None)
+        # An environment's options may hold paths in any form, all of them relative to the file.
+        with contextlib.chdir(path.parent):
+            found: Any = sweep(**arguments | changes, out=folder)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return found[0] if isinstance(found, tuple) else found
+
+
+def default_folder(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix else path.with_name(f"{path.name}_results")
+
+
+def _arguments(file: dict[str, Any]) -> dict[str, Any]:
+    if (found := file.pop("format", FORMAT)) != FORMAT:
+        raise InputError(f"This modalsim reads format {FORMAT}; got {found!r}.")
+    file.pop("description", None)
+    for key in file:
+        if key not in _FOR_SWEEP:
+            error = unknown("key", key, [*_FOR_SWEEP, "description", "format"])
+            raise InputError(f"{error} The model's keywords go under [parameters].")
+    if "parameters" not in file:
+        raise InputError("A table [parameters] is needed, with the model's keywords.")
+    return file

@@ -1,0 +1,98 @@
+"""What every result folder has: a manifest, one writer at a time, and files that are whole."""
+
+import json
+import os
+import platform
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from modalsim.errors import InputError, check_size
+
+FORMAT = 1
+MANIFEST = "_manifest.json"  # Parquet readers skip names that start with "_" or ".".
+LOCK = ".lock"
+_PACKAGES = ("modalsim", "mesa", "numpy", "numba", "scipy", "scikit-learn", "pandas", "pyarrow")
+_NEEDED = {
+    "run": {"settings": dict, "modalities": dict, "classes": list},
+    "sweep": {"settings": dict, "parameters": list, "runs": int, "fingerprint": dict},
+}
+
+
+def check_free(folder: str | Path) -> None:
+    """Raise unless results can be written to the folder. Ask before a long run."""
+    folder = Path(folder).expanduser()
+    nearest = next(path for path in [folder, *folder.absolute().parents] if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise InputError(f"Results need a folder, but {nearest} is not one.")
+    if nearest == folder:
+        if names := sorted(p.name for p in folder.iterdir() if not p.name.startswith(".")):
+            raise InputError(
+                f"{folder} already holds {names[0]}, and nothing is overwritten. "
+                "Choose a new or empty folder."
+            )
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"There is no permission to write in {nearest}.")
+
+
+def read_manifest(folder: str | Path) -> dict[str, Any]:
+    """What a result folder says of itself: its `kind`, `tables`, `settings`, `versions`..."""
+    path = Path(folder).expanduser() / MANIFEST
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent}.")
+    if not path.is_file():
+        raise InputError(f"{path.parent} is not a result folder of modalsim: it has no {MANIFEST}.")
+    check_size(f"Reading {path}", path.stat().st_size)
+    try:
+        manifest = json.loads(path.read_bytes())
+        if manifest["format"] == FORMAT:
+            needed = {"tables": list, "versions": dict, **_NEEDED[manifest["kind"]]}
+            if wrong := [k for k, kind in needed.items() if not isinstance(manifest[k], kind)]:
+                raise KeyError(wrong[0])
+            return manifest
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged, or is not modalsim's: {error!r}.") from None
+    raise InputError(
+        f"{path.parent} has format {manifest['format']!r}, and this modalsim reads format "
+        f"{FORMAT}. If a newer version wrote it, upgrade modalsim."
+    )
+
+
+def new_manifest(kind: str, tables: list[str], **entries: Any) -> dict[str, Any]:
+    versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+    return {"format": FORMAT, "kind": kind, "versions": versions, "tables": tables, **entries}
+
+
+def write_manifest(manifest: Mapping[str, Any], folder: Path) -> None:
+    text = json.dumps(manifest, indent=1, default=str) + "\n"
+    write_whole(folder / MANIFEST, lambda path: path.write_text(text, encoding="utf-8"))
+
+
+def write_whole(path: Path, write: Callable[[Path], object]) -> None:
+    """The file gets its name only once all of it is on the disk."""
+    draft = path.with_name(".unfinished")
+    try:
+        write(draft)
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """The system frees the lock when its process ends, however that happens."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / LOCK, timeout=0).acquire()
+    except Timeout:
+        raise InputError(
+            f"Another sweep or run is writing to {folder}. Wait for it, or choose another folder."
+        ) from None
+    with held:
+        yield

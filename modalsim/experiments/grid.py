@@ -1,0 +1,170 @@
+"""From a sweep's parameters to its conditions, and to the columns that name them."""
+
+import itertools
+import json
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modalsim.errors import GIB, InputError, check_size, check_whole
+from modalsim.settings import is_left_out
+
+RESULT_LIMIT = 2 * GIB
+_ROW_BYTES, _CONDITION_BYTES = 200, 2000
+_LAST_TRIAL = 2**62
+_LONGEST_TEXT = 1000
+
+Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+Trials = int | Sequence[int] | None
+
+
+@dataclass
+class Condition:
+    """One combination of parameters."""
+
+    keywords: dict[str, Any]
+    cells: dict[str, Any]
+    """The keywords as they stand in a row of results."""
+    trials: Sequence[int]
+
+
+def conditions_of(parameters: Parameters, trials: Trials, rows_per_run: int) -> list[Condition]:
+    """Every distinct combination, with the last axis changing fastest, as in `mesa.batch_run`."""
+    grids = [_axes(grid, trials) for grid in _grids(parameters)]
+    _check_size(grids, rows_per_run)
+    labels = Labels()
+    names = dict.fromkeys(name for axes, _ in grids for name in axes)
+    types = {
+        name: _common_type([labels.cell(v) for axes, _ in grids for v in axes.get(name, ())])
+        for name in names
+    }
+    found: dict[tuple[Any, ...], Condition] = {}
+    for axes, own in grids:
+        for values in itertools.product(*axes.values()):
+            keywords = dict(zip(axes, values, strict=True))
+            cells = {name: labels.cell(keywords.get(name)) for name in names}
+            cells = {name: c if c is None else types[name](c) for name, c in cells.items()}
+            # Overlapping dicts would repeat a run, and a summary would count it twice.
+            first = found.setdefault(tuple(cells.values()), Condition(keywords, cells, own))
+            if first.trials is not own:
+                first.trials = sorted({*first.trials, *own})
+    return list(found.values())
+
+
+def run_ids(conditions: Sequence[Condition]) -> np.ndarray:
+    """Numbers that stay the same when trials are added: trial * conditions + condition."""
+    n = len(conditions)
+    last = max(max(c.trials[0], c.trials[-1]) for c in conditions)
+    check_whole("trial", last, 0, _LAST_TRIAL // n)
+    ids = [np.fromiter(c.trials, np.int64) * n + i for i, c in enumerate(conditions)]
+    return np.sort(np.concatenate(ids))
+
+
+class Labels:
+    """Turns parameters into None, booleans, numbers or text, and tells namesakes apart."""
+
+    def __init__(self) -> None:
+        self._namesakes: dict[str, list[Any]] = {}
+
+    def cell(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is pd.NA or is_left_out(value):
+            return None
+        if isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, PurePath):
+            return str(value)
+        if isinstance(value, Mapping | list | tuple | np.ndarray):
+            text = json.dumps(self._plain(value), ensure_ascii=False)
+            if len(text) <= _LONGEST_TEXT:
+                return text
+        return self._name(value)
+
+    def _plain(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return self._plain(value.tolist()) if value.size < _LONGEST_TEXT else self._name(value)
+        if isinstance(value, Mapping):
+            return {str(key): self._plain(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._plain(item) for item in value]
+        return self.cell(value)
+
+    def _name(self, value: Any) -> str:
+        name = getattr(value, "__name__", None) if callable(value) else None
+        module = sys.modules.get(getattr(value, "__module__", ""))
+        if module and name and getattr(module, name, None) is value:
+            from_path = module.__name__.startswith("modalsim_file_")
+            name = f"{module.__file__ if from_path else module.__name__}:{name}"
+        name = name or type(value).__name__
+        others = self._namesakes.setdefault(name, [])
+        place = next((i for i, other in enumerate(others) if other is value), len(others))
+        others[place : place + 1] = [value]
+        return f"{name} #{place + 1}" if place else name
+
+
+def _grids(parameters: Parameters) -> Sequence[Mapping[str, Any]]:
+    grids = parameters if isinstance(parameters, list | tuple) else [parameters]
+    for grid in grids or [parameters]:
+        if not (isinstance(grid, Mapping) and all(isinstance(name, str) for name in grid)):
+            raise InputError(
+                "parameters must be a dict such as {'environment': 'xor', 't_val': [1, 2]}, "
+                f"or a list of such dicts; got {grid!r:.200}."
+            )
+    return grids
+
+
+def _axes(
+    grid: Mapping[str, Any], trials: Trials
+) -> tuple[dict[str, Sequence[Any]], Sequence[int]]:
+    axes = {name: v if isinstance(v, list | range) else [v] for name, v in grid.items()}
+    for name, values in axes.items():
+        if not values:
+            raise InputError(f"The parameter {name!r} needs at least one value; got {values!r}.")
+    for name in sorted(axes.keys() & {"trials", "stimuli"}):
+        raise InputError(f"{name} belongs to the sweep itself. Move it out of the parameters.")
+    for seed in axes.get("rng", [])[:1000]:
+        if not is_left_out(seed):  # A generator would give each run what the others left of it.
+            check_whole("rng in a sweep", seed, 0)
+    if "trial" in axes and trials is not None:
+        raise InputError("Give either trials or the parameter 'trial'; got both.")
+    return axes, _trials(axes.pop("trial", 1 if trials is None else trials))
+
+
+def _trials(trials: Any) -> Sequence[int]:
+    if not isinstance(trials, list | range):
+        return range(check_whole("trials (unless it is a range)", trials))
+    if not trials:
+        raise InputError(f"trials must hold at least one trial; got {trials!r}.")
+    if isinstance(trials, list):
+        return sorted({check_whole("trial", trial, 0) for trial in trials})
+    check_whole("trial", min(trials[0], trials[-1]), 0)
+    return trials
+
+
+def _check_size(grids: Sequence[tuple[dict[str, Any], Sequence[int]]], rows_per_run: int) -> None:
+    counts = [(math.prod(map(_length, axes.values())), _length(own)) for axes, own in grids]
+    runs = sum(conditions * trials for conditions, trials in counts)
+    size = runs * rows_per_run * _ROW_BYTES + sum(n for n, _ in counts) * _CONDITION_BYTES
+    what = f"A sweep of {runs:,} runs and {runs * rows_per_run:,} rows"
+    check_size(what, size, RESULT_LIMIT, "Use fewer values or trials, or a larger `every`.")
+
+
+def _length(values: Sequence[Any]) -> int:
+    """`len` overflows on a vast range."""
+    return values.index(values[-1]) + 1 if isinstance(values, range) else len(values)
+
+
+def _common_type(cells: Sequence[Any]) -> type:
+    types = {type(cell) for cell in cells if cell is not None}
+    if any(isinstance(cell, int) and abs(cell) >= 2**63 for cell in cells):
+        return str
+    if types == {int, float}:
+        return float
+    return types.pop() if len(types) == 1 else str

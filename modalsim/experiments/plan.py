@@ -1,0 +1,160 @@
+"""Check a sweep before its first run, and settle all that its runs need."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from modalsim import recording
+from modalsim.errors import InputError, check_size, check_whole
+from modalsim.experiments.grid import RESULT_LIMIT, Condition, Parameters, Trials, conditions_of
+from modalsim.importing import import_named
+from modalsim.model import SelfTeachingModel
+from modalsim.settings import COLUMNS
+from modalsim.stimuli import lookup
+
+Reporter = Callable[[SelfTeachingModel], Any]
+Reporters = Mapping[str, Reporter | str]
+Every = int | Sequence[int] | None
+
+
+@dataclass
+class Plan:
+    """What a worker needs. It names no file, since environments are built and classes imported."""
+
+    stops: Sequence[int]
+    """The counts of stimuli at which a run gives a row."""
+    reporters: dict[str, Reporter]
+    representations: bool
+    keywords: list[dict[str, Any]] = field(default_factory=list)
+    """The model's keywords, for each condition."""
+    modalities: dict[str, None] = field(default_factory=dict)
+    class_types: set[type] = field(default_factory=set)
+
+    @property
+    def accuracies(self) -> list[str]:
+        return [f"accuracy_{name}" for name in [*self.modalities, "together"]]
+
+
+def draft(
+    parameters: Parameters,
+    trials: Trials,
+    stimuli: int,
+    every: Every,
+    reporters: Reporters | None,
+    representations: bool,
+) -> tuple[Plan, list[Condition]]:
+    """The checks that need no model."""
+    if not isinstance(representations, bool):
+        raise InputError(f"representations must be true or false; got {representations!r}.")
+    stops = _stops(check_whole("stimuli", stimuli, 0, 2**62), every)
+    conditions = conditions_of(parameters, trials, len(stops))
+    taken = [*COLUMNS, "trial", *conditions[0].cells]
+    return Plan(stops, _reporters(reporters, taken), representations), conditions
+
+
+def complete(plan: Plan, conditions: Sequence[Condition]) -> None:
+    """Build a model for each condition, which checks its settings, and keep its environment."""
+    worlds: dict[str, Any] = {}
+    recorded = 0
+    for condition in conditions:
+        keywords = dict(condition.keywords)
+        plan.keywords.append(keywords)
+        try:
+            if (model := _first_model(condition)) is None:
+                continue
+            if plan.representations:
+                recorded += len(condition.trials) * _recorded_bytes(model, plan.stops)
+        except InputError as error:
+            raise _located(error, condition, len(conditions)) from None
+        plan.modalities |= dict.fromkeys(model.modalities)
+        plan.class_types |= set(map(type, model.classes))
+
+        options = model.recipe.options
+        world = repr([(name, condition.cells.get(name)) for name in ["environment", *options]])
+        for name in options:
+            del keywords[name]
+        keywords["environment"] = worlds.setdefault(world, model.environment)
+        if "modality_agent" in keywords:
+            keywords["modality_agent"] = {name: type(m) for name, m in model.modalities.items()}
+        if "output_agent" in keywords:
+            keywords["output_agent"] = type(model.output)
+    advice = "Raise stimuli_per_step, record less, or run fewer trials."
+    check_size("The sweep's representations", recorded, RESULT_LIMIT, advice)
+    _refuse_taken(plan.reporters, plan.accuracies)
+
+
+def _first_model(condition: Condition) -> SelfTeachingModel | None:
+    keywords = condition.keywords
+    for trial in condition.trials:
+        try:
+            return SelfTeachingModel(**keywords, trial=trial)
+        except InputError:
+            raise
+        except Exception:
+            # An environment that cannot be built has a bad option, and raises again here.
+            # One that fails as it samples may do so in some trials only, and their rows say so.
+            world = lookup.resolve(keywords.get("environment", "xor"))
+            lookup.build(world, {k: keywords[k] for k in lookup.options_of(world) if k in keywords})
+    return None
+
+
+def _located(error: InputError, condition: Condition, conditions: int) -> InputError:
+    message = str(error)
+    for name, value in condition.keywords.items():
+        if isinstance(value, tuple | set | np.ndarray) and message.startswith(name):
+            message += f" To sweep {name}, give a list or a range."
+    if conditions > 1:
+        cells = ", ".join(f"{name}={condition.cells[name]!r}" for name in condition.keywords)
+        message += f" (In the condition {cells}.)"
+    return InputError(message)
+
+
+def _recorded_bytes(model: SelfTeachingModel, stops: Sequence[int]) -> int:
+    per_step = model.settings.stimuli_per_step
+    if model.settings.record is None:
+        raise InputError("To keep representations, record must be 'winners' or 'weights'.")
+    if uneven := [stop for stop in stops if stop % per_step]:
+        raise InputError(
+            "Representations are recorded by the step, so stimuli and every must be multiples of "
+            f"stimuli_per_step, which is {per_step:,}; got {uneven[0]:,}."
+        )
+    return stops[-1] // per_step * recording.bytes_per_step(model)
+
+
+def _stops(stimuli: int, every: Every) -> Sequence[int]:
+    if every is None:
+        return [stimuli]
+    if isinstance(every, list | range):
+        counts = every
+    else:
+        counts = range(0, stimuli, check_whole("every (unless it is a list)", every))
+    what = f"A learning curve of {len(counts):,} rows"
+    check_size(what, 1000 * len(counts), RESULT_LIMIT, "Raise `every`.")
+    return sorted({check_whole("every", n, 0, stimuli) for n in itertools.chain(counts, [stimuli])})
+
+
+def _reporters(given: Reporters | None, taken: Sequence[str]) -> dict[str, Reporter]:
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"reporters must be a dict of functions by column; got {given!r}.")
+    reporters = {}
+    for name, reporter in (given or {}).items():
+        if isinstance(reporter, str):
+            reporter = import_named(reporter) if ":" in reporter else attrgetter(reporter)
+        if not (isinstance(name, str) and callable(reporter)):
+            raise InputError(
+                "A reporter has a name, and is a function of the model, the name of one of its "
+                f"attributes, or 'file.py:function'; got {name!r}: {reporter!r}."
+            )
+        reporters[name] = reporter
+    _refuse_taken(reporters, taken)
+    return reporters
+
+
+def _refuse_taken(reporters: Mapping[str, Any], taken: Sequence[str]) -> None:
+    for name in taken:
+        if name in reporters:
+            raise InputError(f"The reporter {name!r} would overwrite that column. Rename it.")

@@ -1,0 +1,30 @@
+"""Read a result folder, whether a sweep or a single run wrote it."""
+
+import warnings
+from pathlib import Path
+
+import pandas as pd
+
+from modalsim.errors import InputError, check_choice
+from modalsim.experiments import folders, run_folder, store, tables
+
+
+def read_results(folder: str | Path, table: str = "scores") -> pd.DataFrame:
+    """One table of a result folder, as the sweep or the model gave it. See docs/formats.md."""
+    folder = Path(folder).expanduser()
+    manifest = folders.read_manifest(folder)
+    check_choice("table", table, [t for t in run_folder.TABLES if t in manifest["tables"]])
+    if manifest["kind"] == "run":
+        frame = tables.to_frame(*tables.read([folder / f"{table}.parquet"]))
+        return frame.set_index("modality") if table == "evaluation" else frame
+
+    if not (conditions := manifest["settings"].get("conditions")):
+        raise InputError(f"{folder / folders.MANIFEST} is damaged: it lists no conditions.")
+    parts = store.FolderStore(folder).parts(table)
+    frame = store.as_frame(parts, manifest["parameters"], len(conditions))
+    if table == "scores" and (runs := frame["RunId"].nunique()) < manifest["runs"]:
+        warnings.warn(
+            f"The sweep in {folder} is unfinished: it has {runs:,} of {manifest['runs']:,} runs.",
+            stacklevel=2,
+        )
+    return frame

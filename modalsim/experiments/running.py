@@ -1,0 +1,108 @@
+"""Carry out some of a sweep's runs, in whichever process, and return their rows."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from modalsim.errors import InputError
+from modalsim.experiments import tables
+from modalsim.experiments.plan import Plan
+from modalsim.model import SelfTeachingModel
+
+
+@dataclass
+class Batch:
+    """The outcome of some runs."""
+
+    tables: dict[str, pa.Table]
+    finished: int
+    seconds: float
+    left: np.ndarray
+    """The runs for which there was no time."""
+
+
+def run_batch(plan: Plan, ids: np.ndarray, budget: float) -> Batch:
+    """Run until `budget` seconds are spent, so that results never wait long behind slow runs."""
+    start, finished = time.perf_counter(), 0
+    rows: list[dict[str, Any]] = []
+    recorded: list[pd.DataFrame] = []
+    for run_id in ids.tolist():
+        trial, condition = divmod(run_id, len(plan.keywords))
+        run = {"RunId": run_id, "trial": trial}
+        try:
+            model = SelfTeachingModel(**plan.keywords[condition], trial=trial)
+            curve = [run | _row_at(stop, model, plan) for stop in plan.stops]
+            if plan.representations:
+                recorded.append(_representations(model, plan).assign(**run))
+            rows += curve
+        except Exception as error:
+            rows.append(run | {"seen": plan.stops[-1], "error": f"{type(error).__name__}: {error}"})
+        finished += 1
+        if time.perf_counter() - start > budget:
+            break
+
+    found = {"scores": _scores(rows, plan)}
+    if recorded:
+        found["representations"] = tables.concatenate([tables.from_frame(f) for f in recorded])
+    return Batch(found, finished, time.perf_counter() - start, ids[finished:])
+
+
+def _row_at(stop: int, model: SelfTeachingModel, plan: Plan) -> dict[str, Any]:
+    if plan.representations:
+        while model.seen < stop:
+            model.step()
+    else:
+        model.train(stop - model.seen)
+    score = model.score()
+    row = {
+        "seen": stop,
+        "solved": score.solved,
+        "accuracy": score.accuracy,
+        "agreement": score.agreement,
+    }
+    for name, accuracy in zip([*model.modalities, "together"], score.accuracies, strict=True):
+        row[f"accuracy_{name}"] = accuracy
+    for name, reporter in plan.reporters.items():
+        row[name] = _storable(name, reporter(model))
+    return row
+
+
+def _storable(name: str, value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if np.asarray(value).dtype.kind not in "biuf":
+        raise InputError(
+            f"The reporter {name!r} must return a number, a boolean, text, an array of numbers "
+            f"or None; got {value!r:.200}."
+        )
+    return np.asarray(value).tolist()
+
+
+def _representations(model: SelfTeachingModel, plan: Plan) -> pd.DataFrame:
+    frame = model.representations()
+    if len(plan.class_types) > 1:  # One world numbers its classes, and another names them.
+        frame = frame.astype({"cause": "string", "shown": "string"})
+    return frame
+
+
+def _scores(rows: list[dict[str, Any]], plan: Plan) -> pa.Table:
+    types = {
+        **dict.fromkeys(["RunId", "trial", "seen"], pa.int64()),
+        "solved": pa.bool_(),
+        **dict.fromkeys(["accuracy", "agreement", *plan.accuracies], pa.float64()),
+        **dict.fromkeys(plan.reporters),
+        "error": pa.string(),
+    }
+    columns = {}
+    for name, kind in types.items():
+        try:
+            columns[name] = pa.array([row.get(name) for row in rows], kind)
+        except (pa.ArrowException, OverflowError) as error:
+            raise InputError(f"The values of {name!r} must be of one kind: {error}") from None
+    return pa.table(columns)

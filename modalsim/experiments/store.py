@@ -1,0 +1,158 @@
+"""A sweep's folder: Parquet parts that arrive as runs finish, and from which it resumes."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from modalsim.errors import InputError
+from modalsim.experiments import folders, tables
+
+_SUBFOLDERS = {"scores": "", "representations": "_representations"}
+_PARTS = "part-*.parquet"
+
+
+class MemoryStore:
+    """Takes the folder's place in a sweep that has none."""
+
+    finished = np.empty(0, np.int64)
+
+    def __init__(self) -> None:
+        self._parts: dict[str, list[pa.Table]] = {name: [] for name in _SUBFOLDERS}
+
+    def add(self, batch: Mapping[str, pa.Table]) -> None:
+        for name, table in batch.items():
+            self._parts[name].append(table)
+
+    def parts(self, table: str) -> list[pa.Table]:
+        return self._parts[table]
+
+
+class FolderStore:
+    """A batch counts as finished once its part of the scores exists, so that is written last."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._schemas: dict[str, pa.Schema] = {}
+        self.finished = np.empty(0, np.int64)
+
+    def parts(self, table: str) -> list[pa.Table]:
+        parts = tables.read(self._paths(table))
+        for part in parts:
+            if not {"RunId", "trial", "seen"} <= set(part.column_names):
+                raise InputError(f"{self.folder} holds a part that is not modalsim's.")
+        return parts
+
+    def add(self, batch: Mapping[str, pa.Table]) -> None:
+        name = f"part-{batch['scores']['RunId'][0].as_py():09d}.parquet"
+        for table in sorted(batch, key=lambda table: table == "scores"):
+            schema = self._widen(table, [batch[table].schema])
+            path = self.folder / _SUBFOLDERS[table] / name
+            path.parent.mkdir(exist_ok=True)
+            folders.write_whole(path, partial(tables.write, tables.widened(batch[table], schema)))
+
+    def resume(self) -> None:
+        """Find the finished runs, and complete what an interruption left half done."""
+        stored = {table: self.parts(table) for table in _SUBFOLDERS}
+        if stored["scores"]:
+            self.finished = _distinct_runs(stored["scores"], self.folder)
+        committed = self._paths("representations")
+        for path in {*(self.folder / _SUBFOLDERS["representations"]).glob(_PARTS)} - {*committed}:
+            path.unlink()
+        for table, parts in stored.items():
+            if parts:
+                self._schemas[table] = parts[0].schema
+                self._widen(table, [part.schema for part in parts], check_all=True)
+
+    def _widen(self, table: str, schemas: list[pa.Schema], check_all: bool = False) -> pa.Schema:
+        """Keep one schema in all parts, which `pandas.read_parquet` needs. No value changes."""
+        schemas = [self._schemas.get(table, schemas[0]), *schemas]
+        schema = tables.common_schema(schemas)
+        if any(other != schema for other in schemas[: None if check_all else 1]):
+            for path in self._paths(table):
+                (part,) = tables.read([path])
+                folders.write_whole(path, partial(tables.write, tables.widened(part, schema)))
+        self._schemas[table] = schema
+        return schema
+
+    def _paths(self, table: str) -> list[Path]:
+        names = sorted(path.name for path in self.folder.glob(_PARTS))
+        paths = [self.folder / _SUBFOLDERS[table] / name for name in names]
+        return [path for path in paths if path.exists()]  # Failed runs have no representations.
+
+
+@contextmanager
+def open_folder(folder: Path, manifest: dict[str, Any], ids: np.ndarray) -> Iterator[FolderStore]:
+    """Begin the sweep that the manifest describes, or resume it."""
+    _matching_manifest(folder, manifest)  # Before the lock, so that a refusal leaves no trace.
+    with folders.sole_writer(folder):
+        stored = _matching_manifest(folder, manifest)
+        store = FolderStore(folder)
+        store.resume()
+        latest = (stored or manifest) | {"runs": len(np.union1d(ids, store.finished))}
+        if latest != stored:
+            folders.write_manifest(latest, folder)
+        yield store
+
+
+def as_frame(
+    parts: list[pa.Table], parameters: list[str], conditions: int, ids: np.ndarray | None = None
+) -> pd.DataFrame:
+    """The rows of the runs `ids`, or of all, by condition, trial and stimuli seen."""
+    if parts:
+        table = tables.concatenate(parts)
+        runs = table["RunId"].to_numpy()
+        order = np.lexsort((runs, runs % conditions))
+        frame = tables.to_frame(table, order if ids is None else order[np.isin(runs[order], ids)])
+    else:
+        frame = pd.DataFrame(columns=["RunId", *parameters, "trial", "seen"])
+    frame.attrs["parameters"] = parameters
+    return frame
+
+
+def _distinct_runs(parts: list[pa.Table], folder: Path) -> np.ndarray:
+    runs = np.concatenate([np.unique(part["RunId"].to_numpy()) for part in parts])
+    if len(np.unique(runs)) < len(runs):
+        raise InputError(f"Some runs stand in two parts of {folder}. Was a part copied into it?")
+    return runs
+
+
+def _matching_manifest(folder: Path, wanted: Mapping[str, Any]) -> dict[str, Any] | None:
+    if not (folder / folders.MANIFEST).exists():
+        folders.check_free(folder)
+        return None
+    stored = folders.read_manifest(folder)
+    if difference := next(_differences(stored, wanted), None):
+        raise InputError(
+            f"{folder} holds other results: {difference}. Only the trials may change when a "
+            "sweep resumes. Choose another folder, or move that one away."
+        )
+    return stored
+
+
+def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
+    if stored["kind"] != "sweep":
+        yield "those of a single run"
+    if (old := stored["versions"].get("modalsim")) != (new := wanted["versions"]["modalsim"]):
+        yield f"they come from modalsim {old}, and this is {new}"
+    for name, new in wanted["settings"].items():
+        if (old := stored["settings"].get(name)) != new:
+            if name == "conditions":
+                name, old, new = _changed_parameter(old, new)
+            yield f"{name} was {old!r:.200}, and is now {new!r:.200}"
+    old, new = stored["fingerprint"], wanted["fingerprint"]
+    if changed := [name for name in new if old.get(name, new[name]) != new[name]]:
+        yield f"since they were made, there has been a change in {', '.join(changed[:5])}"
+
+
+def _changed_parameter(*sweeps: list[dict[str, Any]]) -> tuple[str, Any, Any]:
+    for name in dict.fromkeys(name for cells in sweeps for name in cells[0]):
+        old, new = (list(dict.fromkeys(c.get(name) for c in cells)) for cells in sweeps)
+        if old != new:
+            return name, old, new
+    return "the list of conditions", *sweeps  # type: ignore[return-value]

@@ -1,0 +1,136 @@
+"""Many runs of the model, fast and resumable, as one table."""
+
+import sys
+import warnings
+from contextlib import AbstractContextManager, closing, nullcontext
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Unpack, overload
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from tqdm import tqdm
+
+from modalsim.experiments import folders, store
+from modalsim.experiments.fingerprint import fingerprint
+from modalsim.experiments.grid import Condition, Parameters, Trials, run_ids
+from modalsim.experiments.plan import Every, Plan, Reporters, complete, draft
+from modalsim.experiments.workers import count_workers, run_all
+
+
+class _Options(TypedDict, total=False):
+    trials: Trials
+    stimuli: int
+    every: Every
+    reporters: Reporters | None
+    workers: int
+    client: Any
+    out: str | Path | None
+    progress: bool
+
+
+@overload
+def sweep(
+    parameters: Parameters, *, representations: Literal[False] = False, **options: Unpack[_Options]
+) -> pd.DataFrame: ...
+@overload
+def sweep(
+    parameters: Parameters, *, representations: Literal[True], **options: Unpack[_Options]
+) -> tuple[pd.DataFrame, pd.DataFrame]: ...
+def sweep(  # type: ignore[misc]
+    parameters: Parameters,
+    trials: Trials = None,
+    stimuli: int = 10_000,
+    *,
+    every: Every = None,
+    reporters: Reporters | None = None,
+    representations: bool = False,
+    workers: int = 1,
+    client: Any = None,
+    out: str | Path | None = None,
+    progress: bool = True,
+) -> pd.DataFrame | tuple[pd.DataFrame, pd.DataFrame]:
+    """Run every combination of the model's keywords, and return a row for each run.
+
+    In `parameters`, a dict or a list of dicts, lists and ranges are axes and all else is fixed.
+    `trials` is a count or a range. `every` gives a row each time that many stimuli have passed,
+    and `reporters` adds columns. With `representations`, a second table is returned too.
+
+    Runs go to `workers` processes (-1: one for each core), or to a Dask `client`. With a folder
+    as `out`, results are written as they finish, and the same call resumes. See docs/batches.md.
+
+    >>> runs = sweep({"environment": "xor", "t_val": [0.5, 2.0]}, trials=5, stimuli=2000)
+    >>> runs.groupby("t_val")["solved"].mean().tolist()
+    [0.0, 1.0]
+    """
+    workers = count_workers(workers, client)
+    plan, conditions = draft(parameters, trials, stimuli, every, reporters, representations)
+    ids = run_ids(conditions)
+    complete(plan, conditions)
+    names = list(conditions[0].cells)
+    cells = {name: pa.array([condition.cells[name] for condition in conditions]) for name in names}
+
+    with _open(out, plan, conditions, ids) as results:
+        waiting = np.setdiff1d(ids, results.finished, assume_unique=True)
+        with (
+            _progress_bar(len(ids), len(ids) - len(waiting), progress) as bar,
+            closing(run_all(plan, waiting, workers, client)) as batches,
+        ):
+            for batch in batches:
+                results.add(
+                    {k: _labelled(t, cells, len(conditions)) for k, t in batch.tables.items()}
+                )
+                bar.update(batch.finished)
+        frames = [
+            store.as_frame(results.parts(t), names, len(conditions), ids) for t in _kept(plan)
+        ]
+
+    if len(errors := frames[0]["error"].dropna()):
+        warnings.warn(
+            f"{len(errors):,} of {len(ids):,} runs failed; see the column 'error'. "
+            f"The first: {errors.iloc[0]}",
+            stacklevel=2,
+        )
+    return (frames[0], frames[1]) if representations else frames[0]
+
+
+def _kept(plan: Plan) -> list[str]:
+    return ["scores", "representations"] if plan.representations else ["scores"]
+
+
+def _open(
+    out: str | Path | None, plan: Plan, conditions: list[Condition], ids: np.ndarray
+) -> AbstractContextManager[store.MemoryStore | store.FolderStore]:
+    if out is None:
+        return nullcontext(store.MemoryStore())
+    settings = {
+        "conditions": [condition.cells for condition in conditions],
+        "stimuli": plan.stops[-1],
+        "every": plan.stops[:-1],
+        "reporters": list(plan.reporters),
+        "representations": plan.representations,
+    }
+    manifest = folders.new_manifest(
+        "sweep",
+        _kept(plan),
+        parameters=list(conditions[0].cells),
+        runs=len(ids),
+        settings=settings,
+        fingerprint=fingerprint(plan, conditions),
+    )
+    return store.open_folder(Path(out).expanduser().absolute(), manifest, ids)
+
+
+def _labelled(table: pa.Table, cells: dict[str, pa.Array], conditions: int) -> pa.Table:
+    """Put the parameters between `RunId` and `trial`, and those before all else."""
+    condition = pa.array(table["RunId"].to_numpy() % conditions)
+    columns = {"RunId": table["RunId"]} | {name: c.take(condition) for name, c in cells.items()}
+    for name in ["trial", *table.column_names]:
+        # An environment's option may be called `shown` or `output`, like a recorded column.
+        columns[f"{name}_recorded" if name in cells else name] = table[name]
+    return pa.table(columns)
+
+
+def _progress_bar(total: int, finished: int, wanted: bool) -> tqdm:
+    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    return tqdm(total=total, initial=finished, unit=" runs", disable=not (wanted and watched))

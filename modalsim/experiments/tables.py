@@ -1,0 +1,107 @@
+"""Move results between pandas, Arrow and Parquet without changing their types."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from modalsim.errors import GIB, InputError, check_size
+
+READ_LIMIT = 4 * GIB
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+_NEURONS_AND_CLASSES = ("cause", "shown", "upward", "downward", "output")
+
+
+def from_frame(frame: pd.DataFrame) -> pa.Table:
+    """Cells may be arrays of one or two axes."""
+    return pa.table({name: _column(column) for name, column in frame.items()})
+
+
+def to_frame(table: pa.Table, order: np.ndarray | None = None) -> pd.DataFrame:
+    """Whole numbers and booleans keep their type where some are missing."""
+    columns = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        column = column if order is None else column.take(order)
+        if pa.types.is_large_list(column.type) or pa.types.is_list(column.type):
+            columns[name] = pd.Series([_array(cell) for cell in column], dtype=object)
+        else:
+            nullable = column.null_count or (name in _NEURONS_AND_CLASSES and "modality" in columns)
+            columns[name] = column.to_pandas(types_mapper=_NULLABLE.get if nullable else None)
+    return pd.DataFrame(columns, copy=False)
+
+
+def common_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
+    """A reporter may give None in one run, a whole number in the next, and then a fraction."""
+    try:
+        return pa.unify_schemas(schemas, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InputError(f"A column's values must be of one kind in all runs: {error}") from None
+
+
+def widened(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    if table.schema == schema:
+        return table
+    return pa.concat_tables([schema.empty_table(), table], promote_options="permissive")
+
+
+def concatenate(parts: Sequence[pa.Table]) -> pa.Table:
+    schema = common_schema([part.schema for part in parts])
+    return pa.concat_tables([widened(part, schema) for part in parts])
+
+
+def read(paths: Sequence[Path], columns: Sequence[str] | None = None) -> list[pa.Table]:
+    """Each file's table, unless they are too large together."""
+    parts, size = [], 0
+    for path in paths:
+        try:
+            with pq.ParquetFile(path, page_checksum_verification=True) as file:
+                size += _unpacked_size(file.metadata)
+                check_size(f"Reading the results in {path.parent}", size, READ_LIMIT)
+                parts.append(file.read(columns, use_threads=False))
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{path} is missing or damaged: {error}") from None
+    return parts
+
+
+def write(table: pa.Table, path: Path) -> None:
+    with path.open("wb") as file:
+        pq.write_table(table, file, write_page_checksum=True)
+
+
+def _unpacked_size(metadata: pq.FileMetaData) -> int:
+    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+    chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
+    return sum(max(8 * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks)
+
+
+def _column(column: pd.Series) -> pa.Array:
+    if len(column) and isinstance(column.iloc[0], np.ndarray):
+        arrays = column.tolist()
+        nested = pa.array(np.concatenate([array.ravel() for array in arrays]))
+        if arrays[0].ndim == 2:
+            widths = np.repeat([a.shape[1] for a in arrays], [len(a) for a in arrays])
+            nested = _split(nested, widths)
+        return _split(nested, [len(array) for array in arrays])
+    if column.isna().all():
+        return pa.nulls(len(column), pa.float64() if column.dtype == float else None)
+    try:
+        return pa.array(column)
+    except pa.ArrowException:  # Classes may be numbers and text at once, or tuples.
+        return pa.array(column.astype("string"))
+
+
+def _split(values: pa.Array, lengths: Sequence[int] | np.ndarray) -> pa.Array:
+    return pa.LargeListArray.from_arrays(np.concatenate([[0], np.cumsum(lengths)]), values)
+
+
+def _array(cell: pa.Scalar) -> np.ndarray | None:
+    if not cell.is_valid:
+        return None
+    values, shape = cell.values, [len(cell.values)]
+    while pa.types.is_nested(values.type):
+        rows, values = len(values), values.flatten()
+        shape.append(len(values) // max(rows, 1))
+    return np.array(values).reshape(shape)

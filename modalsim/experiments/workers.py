@@ -1,0 +1,141 @@
+"""Deal a sweep's runs out in batches: to this process, to joblib's workers, or to Dask's."""
+
+import math
+import os
+import pickle
+import sys
+import time
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import BrokenExecutor
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+
+from modalsim.errors import InputError, check_whole
+from modalsim.experiments.plan import Plan
+from modalsim.experiments.running import Batch, run_batch
+from modalsim.experiments.shipping import pack
+
+Batches = Generator[Batch, None, None]
+_DIED = "A worker died, perhaps for lack of memory. With a result folder, the same call resumes."
+
+
+class Dealer:
+    """Sizes batches by the pace so far: long enough to hide overhead, short enough to lose."""
+
+    def __init__(self, ids: np.ndarray, hands: int) -> None:
+        self.hands = hands
+        self.waiting = deque([ids] if len(ids) else [])
+        self._size, self._start = 1, time.monotonic()
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, float]]:
+        while self.waiting:
+            ids = self.waiting.popleft()
+            # Batches shrink towards the end, so that workers finish together.
+            size = min(self._size, math.ceil(len(ids) / (2 * self.hands - 1)))
+            if size < len(ids):
+                self.waiting.appendleft(ids[size:])
+            yield ids[:size], 2 * self._seconds()
+
+    def settle(self, batch: Batch) -> Batch:
+        fitting = batch.finished * self._seconds() / max(batch.seconds, 1e-6)
+        self._size = max(1, min(8 * batch.finished, int(fitting)))
+        if len(batch.left):
+            self.waiting.append(batch.left)
+        return batch
+
+    def _seconds(self) -> float:
+        """A batch becomes a file, so they lengthen as the sweep goes on."""
+        return min(0.3 + (time.monotonic() - self._start) / 50, 30)
+
+
+def count_workers(workers: Any, client: Any) -> int:
+    if client is not None:
+        if not hasattr(client, "scheduler_info"):
+            raise InputError(f"client must be a dask.distributed.Client; got {client!r}.")
+        if workers != 1:
+            raise InputError("Give either workers or a Dask client; got both.")
+    if isinstance(workers, int) and workers == -1:
+        return joblib.cpu_count()
+    return check_whole("workers (or -1, for all cores)", workers, 1, 1024)
+
+
+def run_all(plan: Plan, ids: np.ndarray, workers: int, client: Any) -> Batches:
+    """Batches in the order in which they finish."""
+    if client is not None and len(ids):
+        yield from _on_dask(plan, ids, client)
+    elif workers > 1 and len(ids) > 1:
+        yield from _on_joblib(plan, ids, workers)
+    else:
+        dealer = Dealer(ids, 1)
+        for hand in dealer:
+            yield dealer.settle(run_batch(plan, *hand))
+
+
+def _on_joblib(plan: Plan, ids: np.ndarray, workers: int) -> Batches:
+    dealer = Dealer(ids, workers)
+    packed = np.frombuffer(pack(plan), np.uint8)  # joblib sends a large array only once.
+    work = joblib.delayed(partial(_work_locally, Path.cwd(), sys.path, uuid.uuid4().hex))
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
+        parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
+    try:
+        while dealer.waiting:
+            batches = parallel(work(packed, *hand) for hand in dealer)
+            try:
+                yield from map(dealer.settle, batches)
+            finally:
+                with warnings.catch_warnings(action="ignore"):  # It warns of the runs given up.
+                    batches.close()
+    except BrokenExecutor as error:
+        raise ChildProcessError(_DIED) from error
+
+
+def _on_dask(plan: Plan, ids: np.ndarray, client: Any) -> Batches:
+    from distributed import KilledWorker, as_completed
+
+    dealer, running = Dealer(ids, 1), as_completed(loop=client.loop)
+    # A task, unlike scattered data, is restored by the scheduler when its worker dies.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        packed = client.submit(bytes, pack(plan), pure=False)
+    work = partial(_work_remotely, version("modalsim"), uuid.uuid4().hex)
+    try:
+        while dealer.waiting or running.count():
+            dealer.hands = max(1, sum(client.nthreads().values()))  # Workers come and go.
+            for _, hand in zip(range(2 * dealer.hands - running.count()), dealer, strict=False):
+                running.add(client.submit(work, packed, *hand, pure=False))
+            yield dealer.settle(next(running).result())
+    except KilledWorker as error:
+        raise ChildProcessError(_DIED) from error
+    finally:
+        client.cancel([packed])  # And with it, all that depends on it.
+
+
+def _work_locally(folder: Path, path: list[str], *task: Any) -> Batch:
+    # joblib keeps its workers from one sweep to the next, wherever the caller has moved since.
+    os.chdir(folder)
+    sys.path[:] = path
+    return _work(*task)
+
+
+def _work_remotely(wanted: str, *task: Any) -> Batch:
+    if (found := version("modalsim")) != wanted:
+        raise InputError(f"Every worker needs modalsim {wanted}; one has {found}.")
+    return _work(*task)
+
+
+_unpacked: dict[str, Plan] = {}
+
+
+def _work(sweep: str, packed: Any, ids: np.ndarray, budget: float) -> Batch:
+    if (plan := _unpacked.get(sweep)) is None:
+        _unpacked.clear()
+        plan = _unpacked[sweep] = pickle.loads(packed)
+    return run_batch(plan, ids, budget)

@@ -1,0 +1,1 @@
+"""The live view: a model in the browser, on Mesa's SolaraViz."""

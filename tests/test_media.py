@@ -1,0 +1,172 @@
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from numpy.testing import assert_allclose
+from PIL import Image
+from scipy.signal import chirp
+
+from modalsim import (
+    InputError,
+    make_environment,
+    read_files,
+    read_files_like,
+    read_images,
+    read_sounds,
+)
+
+PIXELS = np.arange(0, 240, 5, dtype=np.uint8).reshape(6, 8)
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_with_an_awkward_name(tmp_path, monkeypatch):
+    (tmp_path / "mes données").mkdir()
+    monkeypatch.chdir(tmp_path / "mes données")
+
+
+def whistle(rate, start=400, end=2000):
+    time = np.arange(rate // 2) / rate
+    return 0.5 * chirp(time, start, 0.5, end) * np.hanning(len(time))
+
+
+def make(*names):
+    """Files whose content gives away the digit that ends their name."""
+    for path in map(Path, names):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        digit = int(path.stem[-1])
+        if path.suffix == ".wav":
+            soundfile.write(path, whistle(8000, 300 + 300 * digit), 8000)
+        else:
+            Image.new("L", (5, 4), digit).save(path)
+
+
+def test_an_image_reads_the_same_however_it_was_saved():
+    grey = Image.fromarray(PIXELS)
+    grey.save("grey.png")
+    for mode in ("RGB", "RGBA", "LA", "P"):
+        grey.convert(mode).save(f"{mode}.png")
+    Image.fromarray(PIXELS.astype(np.uint16) * 257).save("deep.png")
+    Image.fromarray(np.dstack([0 * PIXELS, 255 - PIXELS])).save("ink on nothing.png")
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    grey.transpose(Image.Transpose.ROTATE_90).save("turned.png", exif=exif)
+    images = read_images(sorted(Path().iterdir()), size=4)
+    assert images.shape == (8, 4, 4)
+    assert np.ptp(images[0]) > 150
+    assert np.ptp(images, axis=0).max() <= 1
+
+
+def test_colour_is_kept_and_new_images_are_read_as_the_old_were():
+    make("colour/1.png", "grey/2.png")
+    Image.new("RGB", (9, 9), "red").save("colour/2.png")
+    files = read_files(modalities="image=colour", size=4)
+    assert files.views["image"][1, 0, 0].tolist() == [255, 0, 0]
+    new = read_files_like(files.metadata, modalities="image=grey")
+    assert new.views["image"].shape == (1, 4, 4, 3)
+
+
+def test_a_sound_reads_the_same_however_it_was_saved():
+    clean = whistle(8000)
+    soundfile.write("a clean.wav", clean, 8000)
+    soundfile.write("stereo.wav", np.column_stack([0 * clean, clean]), 8000, "PCM_24")
+    soundfile.write("quiet.wav", clean / 1000 + 0.01, 8000, "FLOAT")
+    soundfile.write("fast.flac", whistle(44_100), 44_100)
+    soundfile.write("late.wav", np.pad(clean, (8000, 3000)), 8000)
+    soundfile.write("z another.wav", whistle(8000, 2000, 400), 8000)
+    sounds = read_files(modalities="sound=.").views["sound"]
+    assert sounds.shape == (6, 13, 10)
+    *same, other = np.linalg.norm(sounds - sounds[0], axis=(1, 2))
+    assert max(same) < other / 50
+
+
+def test_a_click_is_heard_and_silence_is_absent():
+    for name, samples in {"click": [0.5, -0.5], "silent": [0.0] * 99, "empty": []}.items():
+        soundfile.write(f"{name}.wav", samples, 8000)
+    sounds = read_sounds(["click.wav", "silent.wav", "empty.wav"])
+    assert np.isnan(sounds).mean(axis=(1, 2)).tolist() == [0, 1, 1]
+
+
+def test_files_are_paired_by_name_and_strays_are_left_out():
+    make("face/é 2.png", "face/a1.BMP", "voice/a1.wav", "voice/e\u0301 2.wav")
+    for stray in ("face/.DS_Store", "face/._a1.png", "face/Thumbs.db", "voice/notes.txt"):
+        Path(stray).write_text("stray")
+    files = read_files(".")
+    assert files.keys == ["a1", "é 2"]
+    assert_allclose(files.views["face"][:, 0, 0], [1, 2], rtol=1e-6)
+    assert_allclose(files.views["voice"][:1], read_sounds(["voice/a1.wav"], 8000))
+    assert files.metadata["notes"] == [
+        "voice: skipped files that are not sounds: 1, such as notes.txt."
+    ]
+
+
+def test_one_folder_may_hold_both_modalities_and_a_table_may_join_them():
+    make("all/1.png", "all/2.png", "all/1.wav", "all/2.wav")
+    Path("body.csv").write_text("file,mass\n2.png,20\n1.png,10\n")
+    files = read_files(modalities="body=body.csv; face=all:*.png; voice=all:*.wav", key="file")
+    assert_allclose(files.views["face"][:, 0, 0] * 10, files.views["body"][:, 0], rtol=1e-6)
+    with pytest.raises(InputError, match="both images and sounds"):
+        read_files(modalities="face=all")
+
+
+def test_subfolders_pair_by_class_where_names_do_not_match():
+    make("face/cat/1.png", "face/cat/2.png", "face/dog/7.png")
+    make("voice/cat/1.wav", "voice/dog/8.wav", "voice/dog/9.wav")
+    world = make_environment("folders", path=".", size=2)
+    stimuli = world.sample(200, np.random.default_rng(0))
+    assert world.classes == ("cat", "dog")
+    assert np.array_equal(stimuli.inputs["face"][:, 0, 0] > 5, stimuli.cause == "dog")
+    assert len(np.unique(stimuli.inputs["voice"][stimuli.cause == "dog"], axis=0)) == 2
+
+
+def test_one_lost_file_does_not_turn_a_pairing_by_name_into_one_by_class():
+    make(*(f"{eye}/{day}/{i}.png" for eye in "lr" for day in ("mon", "tue") for i in range(6)))
+    assert read_files(".").metadata["pairing"] == "name"
+    Path("l/tue/3.png").unlink()
+    with pytest.raises(InputError, match=r"r.tue.3\.png has no partner of the same name in l"):
+        read_files(".")
+    assert read_files(".", pairing="class").metadata["pairing"] == "class"
+
+
+@pytest.mark.parametrize(
+    ("names", "options", "message"),
+    [
+        (["a/1.png", "a/2.png", "b/1.wav"], {}, r"2\.png has no partner"),
+        (["a/1.png", "a/1.bmp", "b/1.wav"], {}, r"both 1\.bmp and 1\.png"),
+        (["a/1.png", "b/1.wav"], {"pairing": "class"}, "must be in a subfolder"),
+        (["a/x/1.png", "a/y/2.png", "b/x/3.wav", "b/z/4.wav"], {}, "'a' has no row of class 'z'"),
+        (["a/1.png"], {"modalities": "a=a; b=nowhere"}, "no file or folder nowhere"),
+    ],
+)
+def test_folders_that_cannot_be_paired_are_refused(names, options, message):
+    make(*names)
+    with pytest.raises(InputError, match=message):
+        make_environment("folders", path=".", **options)
+
+
+@pytest.mark.parametrize("name", ["m/1.png", "m/1.wav"])
+def test_a_damaged_file_is_named(name):
+    make(name)
+    Path(name).write_bytes(Path(name).read_bytes()[:30])
+    with pytest.raises(InputError, match=f"Cannot read .*{Path(name).name}"):
+        read_files(".")
+
+
+@pytest.mark.parametrize(("side", "message"), [(10_000, "10,000 × 10,000"), (10**5, "10000000000")])
+def test_an_oversized_image_is_refused_from_its_header(side, message):
+    make("1.png")
+    data = Path("1.png").read_bytes()
+    header = b"IHDR" + struct.pack(">II", side, side) + data[24:29]
+    Path("1.png").write_bytes(
+        data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
+    )
+    with pytest.raises(InputError, match=message):
+        read_images(["1.png"])
+
+
+def test_an_overlong_sound_is_refused_from_its_header():
+    soundfile.write("long.wav", np.zeros(3600), 1)
+    with pytest.raises(InputError, match="3,600 seconds"):
+        read_sounds(["long.wav"])

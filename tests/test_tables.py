@@ -1,0 +1,198 @@
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from modalsim import InputError, make_environment, read_files, read_files_like
+
+CLEAN = """id,Espèce,Body mass,length [mm],iso N,iso C
+a,Adélie,3750,39.1,8.949,-24.5
+b,adélie,3800,,8.368,-25.25
+c,Gentoo,5150,46.8,7.993,-26.125
+"""
+FRAME = pd.read_csv(io.StringIO(CLEAN))
+MODALITIES = "body=Body mass,length [*]; blood=iso*"
+BODY = [[3750, 39.1], [3800, np.nan], [5150, 46.8]]
+BLOOD = [[8.949, -24.5], [8.368, -25.25], [7.993, -26.125]]
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+HEADER, BELOW = CLEAN.split("\n", 1)
+
+SAVED = {
+    "clean": CLEAN.encode(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "CR": CLEAN.replace("\n", "\r").encode(),
+    "decimal commas": EUROPEAN.encode(),
+    "points for thousands": EUROPEAN.replace("3750", "3.750").encode(),
+    "commas for thousands": CLEAN.replace("3750", '"3,750"').encode(),
+    "title": f"Penguins, 2007\n\n{CLEAN}".encode(),
+    "padded title": f"Penguins;;;;;\n;;;;;\n{EUROPEAN}".encode(),
+    "empty rows": CLEAN.replace("\nb", "\n\n,,,,,\nb").encode() + b"\n\n",
+    "NA": CLEAN.replace(",,", ",NA,").encode(),
+    "case and spaces": f"{HEADER.upper().replace(',', ' , ')}\n{BELOW}".encode(),
+    "pandas index": FRAME.to_csv().encode(),
+}
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_with_an_awkward_name(tmp_path, monkeypatch):
+    (tmp_path / "mes données").mkdir()
+    monkeypatch.chdir(tmp_path / "mes données")
+
+
+def write(**files):
+    for name, text in files.items():
+        Path(f"{name}.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+
+
+def assert_is_the_clean_table(path):
+    files = read_files(path, MODALITIES, key="id", label="espèce")
+    assert_array_equal(files.views["body"], BODY)
+    assert_array_equal(files.views["blood"], BLOOD)
+    assert files.keys == ["a", "b", "c"]
+    assert files.labels.tolist() == ["Adélie", "adélie", "Gentoo"]
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_a_text_table_reads_the_same_however_it_was_saved(how):
+    write(data=SAVED[how])
+    assert_is_the_clean_table("data.csv")
+
+
+def test_a_workbook_with_a_cover_and_a_title_reads_the_same():
+    with pd.ExcelWriter("data.xlsx") as book:
+        pd.DataFrame({"Exported in": [2007]}).to_excel(book, sheet_name="cover", index=False)
+        FRAME.to_excel(book, sheet_name="data", startrow=2, startcol=1)
+        book.sheets["data"]["A1"] = "Penguins"
+    assert_is_the_clean_table("data.xlsx")
+
+
+def test_parquet_reads_the_same_with_the_key_as_its_index():
+    FRAME.convert_dtypes().set_index("id").to_parquet("data.parquet")
+    assert_is_the_clean_table("data.parquet")
+
+
+@pytest.mark.parametrize("save", ["to_csv", "to_excel", "to_parquet"])
+def test_no_pattern_makes_a_feature_of_the_label_the_key_or_an_index(save):
+    path = {"to_csv": "a.csv", "to_excel": "a.xlsx", "to_parquet": "a.parquet"}[save]
+    frame = pd.DataFrame({"id": [7, 8], "kind": [0, 1], "x": [0.5, 1.5]}, index=[5, 3])
+    getattr(frame.reset_index(), save)(path)
+    world = make_environment("table", path=path, modalities="all=*", key="id", label="kind")
+    assert world.metadata["columns"] == {"all": ["x"]}
+    assert world.classes == ("0", "1")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5,2\n3,4.5\n",
+        "0,1\n1.5,2\n3,4.5\n",
+        ",0,1\n0,1.5,2\n1,3,4.5\n",
+        "A, B\n\nx,y\n1.5,2\n3,4.5",
+    ],
+)
+def test_the_header_may_be_absent_numbered_or_under_a_title_as_wide_as_it(text):
+    write(data=text)
+    assert_array_equal(read_files(modalities="m=data.csv").views["m"], [[1.5, 2], [3, 4.5]])
+
+
+def test_files_joined_by_row_keep_the_place_of_a_row_without_values():
+    write(a="x,y\n1,2\n,\n\n5,6\n", b="z,w\n,\n3,4\n7,8\n")
+    np.save("c.npy", np.arange(12).reshape(3, 2, 2))
+    np.save("labels.npy", ["u", "v", "u"])
+    files = read_files(modalities="a=a.csv; b=b.csv:z; c=c.npy", label="labels.npy")
+    assert_array_equal(files.views["a"][:, 0], [1, np.nan, 5])
+    assert_array_equal(files.views["b"], [[np.nan], [3], [7]])
+    assert files.views["c"].shape == (3, 2, 2)
+    assert files.labels.tolist() == ["u", "v", "u"]
+
+
+def test_files_joined_by_key_keep_and_count_rows_that_lack_a_partner():
+    write(a="id,x,kind\n2,20,u\n1,10,v\n", b="ID,y,kind\n1.0,100,v\n3.0,300,w\n")
+    files = read_files(modalities={"a": "a.csv", "b": "b.csv"}, key="id", label="kind")
+    assert files.keys == ["2", "1", "3"]
+    assert_array_equal(files.views["a"].ravel(), [20, 10, np.nan])
+    assert_array_equal(files.views["b"].ravel(), [np.nan, 100, 300])
+    assert files.labels.tolist() == ["u", "v", "w"]
+    assert "b: absent from 1 of 3 rows." in files.metadata["notes"]
+
+
+def test_new_files_are_matched_by_column_name():
+    write(old=CLEAN, new="ISO c;other;iso_n\n-1,5;x;2\n", part="iso C\n1\n", foreign="q\n1\n")
+    metadata = read_files("old.csv", MODALITIES, key="id").metadata
+    views = read_files_like(metadata, "new.csv").views
+    assert {name: rows.tolist() for name, rows in views.items()} == {"blood": [[2, -1.5]]}
+    with pytest.raises(InputError, match="'iso N'"):
+        read_files_like(metadata, "part.csv")
+    with pytest.raises(InputError, match="none of the model's columns"):
+        read_files_like(metadata, "foreign.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("Title\n\nx,y\n1,2\nheavy,3\n", {}, "a.csv, column 'x', row 5: 'heavy' is not a number"),
+        ("x,y\n1,2\n3,inf\n", {}, "column 'y', row 3: the value is infinite"),
+        ("x\ty\n1,250\t2\n", {}, "'1,250' could mark decimals or thousands"),
+        ("x;y\n1,5;2\n2,5;2\n2.5;3\n", {}, "row 4: '2.5' mixes decimal points and commas"),
+        ("x,y\n1,5,2,5\n3,5,4,5\n", {}, "no row above names them all"),
+        ("x,y\n1,2\n3,4\n5,6,7\n", {}, "row 4: there are 3 cells"),
+        ('x,y\n1,2\n3,"4\n5,6\n', {}, "row 3: unexpected end of data"),
+        ("x,y\n" + "1,2\n" * 12 + "12,24\n", {}, "row 14: this is the sum"),
+        ("400,410,420,430,440,450\n3,1,4,1,5,9\n", {}, "such as wavelengths"),
+        ("x,x,y\n1,2,3\n", {}, "2 columns named 'x'"),
+        ("x,y\n", {}, "no rows below its header"),
+        ("\n", {}, "a.csv is empty"),
+        (b"\x00\x01\x02", {}, "is not text"),
+        ("id,x,y\nk,1,2\nk,3,4\n", {"key": "id"}, "column 'id', row 3: the key 'k' is repeated"),
+        ("id,x,y\n,1,2\n", {"key": "id"}, "row 2: the key is missing"),
+        ("kind,x,y\nu,1,2\n", {"label": "knid"}, "did you mean 'kind'"),
+        ("x,y\n1,2\n", {"label": "y"}, "besides the key and label"),
+        ("x,y\n1,2\n", {"modalities": "a=*; b=y"}, "'y' of a.csv is in both"),
+        ("x,y\n1,2\n", {"modalities": "a=z*"}, "'z*'. Allowed: x, y"),
+        ("x,y\n1,2\n", {"modalities": "x,y"}, "A modality is written as"),
+        ("x,y\n1,2\n", {"size": 8}, "size applies to images"),
+    ],
+)
+def test_a_faulty_table_is_refused_with_the_place_and_cause(text, options, message):
+    write(a=text)
+    with pytest.raises(InputError, match=re.escape(message)):
+        read_files("a.csv", **{"modalities": "a=x; b=y", **options})
+
+
+@pytest.mark.parametrize(
+    ("other", "key", "message"),
+    [
+        ("y\n1\n2\n3\n", None, "a.csv has 2, b.csv has 3"),
+        ("id,y\n2,1\n1,2\n", None, "'id' holds the same distinct values"),
+        ("id,y\n01,1\n02,2\n", "id", "No key of a.csv, such as '1'.*'01'"),
+    ],
+)
+def test_files_that_do_not_line_up_are_refused(other, key, message):
+    write(a="id,x\n1,5\n2,6\n", b=other)
+    with pytest.raises(InputError, match=message):
+        read_files(modalities="a=a.csv; b=b.csv", key=key)
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.npy"])
+def test_a_truncated_file_is_refused(name):
+    FRAME.to_excel("a.xlsx")
+    FRAME.to_parquet("a.parquet")
+    np.save("a.npy", np.eye(9))
+    Path(name).write_bytes(Path(name).read_bytes()[:200])
+    with pytest.raises(InputError, match=name):
+        read_files(modalities={"m": name})
+
+
+def test_an_array_is_never_unpickled_nor_read_past_the_limit():
+    np.save("objects.npy", np.array([{}, {}]), allow_pickle=True)
+    with pytest.raises(InputError, match=r"not a whole \.npy file of numbers"):
+        read_files(modalities="m=objects.npy")
+    np.lib.format.open_memmap("sparse.npy", "w+", np.uint8, (2**20, 2**10))
+    with pytest.raises(InputError, match=r"4\.00 GiB"):
+        read_files(modalities="m=sparse.npy")
