@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from modalsim.errors import InputError
-from modalsim.stimuli.sources import MEDIA, Source
+from modalsim.stimuli.readers.sources import MEDIA, Source
 
 ABSENT = -1
 

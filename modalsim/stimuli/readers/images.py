@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from modalsim.errors import GIB, InputError, check_size, check_whole
-from modalsim.stimuli.caching import file_cache
+from modalsim.stimuli.readers.caching import file_cache
 from modalsim.stimuli.views import frozen
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}

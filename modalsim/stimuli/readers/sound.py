@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from modalsim.errors import GIB, InputError, check_size, check_whole
-from modalsim.stimuli.caching import file_cache
+from modalsim.stimuli.readers.caching import file_cache
 from modalsim.stimuli.views import frozen
 
 SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff", ".au"}

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from modalsim.errors import GIB, InputError, check_size
-from modalsim.stimuli.cells import TEXT, is_number
+from modalsim.stimuli.readers.cells import TEXT, is_number
 from modalsim.stimuli.text import read_text
 
 HEAD = 200

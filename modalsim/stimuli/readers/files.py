@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from modalsim.errors import InputError, check_choice, unknown
-from modalsim.stimuli import joining
-from modalsim.stimuli.joining import ABSENT, Join
 from modalsim.stimuli.paired import ClassPairedData, PairedData
-from modalsim.stimuli.places import Modalities, Place, places
-from modalsim.stimuli.sources import Source, from_array, from_folder, from_table, read_array
-from modalsim.stimuli.tables import read_table
+from modalsim.stimuli.readers import joining
+from modalsim.stimuli.readers.joining import ABSENT, Join
+from modalsim.stimuli.readers.places import Modalities, Place, places
+from modalsim.stimuli.readers.sources import Source, from_array, from_folder, from_table, read_array
+from modalsim.stimuli.readers.tables import read_table
 from modalsim.stimuli.views import as_labels, frozen, missing_notes
 
 

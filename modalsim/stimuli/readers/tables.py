@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 from modalsim.errors import GIB, InputError, check_size, unknown
-from modalsim.stimuli.caching import file_cache
-from modalsim.stimuli.cells import TEXT, CellError, decimal_mark, numbers
-from modalsim.stimuli.sheets import HEAD, as_grid, delimited_rows, workbook_rows
+from modalsim.stimuli.readers.caching import file_cache
+from modalsim.stimuli.readers.cells import TEXT, CellError, decimal_mark, numbers
+from modalsim.stimuli.readers.sheets import HEAD, as_grid, delimited_rows, workbook_rows
 
 _INDEX_NAME = re.compile(r"unnamed: \d+(\.\d+)?|index|level \d+")
 

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from modalsim.errors import GIB, InputError, check_size
-from modalsim.stimuli import images, sound
-from modalsim.stimuli.caching import file_cache
-from modalsim.stimuli.cells import NO_LABEL
-from modalsim.stimuli.tables import Table
+from modalsim.stimuli.readers import images, sound
+from modalsim.stimuli.readers.caching import file_cache
+from modalsim.stimuli.readers.cells import NO_LABEL
+from modalsim.stimuli.readers.tables import Table
 from modalsim.stimuli.views import as_rows
 
 MEDIA = dict.fromkeys(images.SUFFIXES, "images") | dict.fromkeys(sound.SUFFIXES, "sounds")

@@ -1,0 +1,1 @@
+"""Readers of users' tables, arrays, images and sounds."""
