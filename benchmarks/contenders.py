@@ -1,0 +1,76 @@
+"""What is timed. Each function does its own set-up, and returns seconds a stimulus or a run.
+
+Work on one core is timed in processor time, which other programs disturb less than the clock.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import mesa
+
+import modalsim
+from benchmarks.baseline import PlainModel
+from benchmarks.worlds import Wide
+
+
+def plain_steps(n: int, **settings: Any) -> float:
+    model = PlainModel(**settings)
+    return _seconds(lambda: _step(model, n)) / n
+
+
+def plain_runs(trials: int, stimuli: int, **settings: Any) -> float:
+    def run() -> None:
+        for trial in range(trials):
+            _step(model := PlainModel(**settings, trial=trial), stimuli)
+            model.solved()
+
+    return _seconds(run) / trials
+
+
+def steps(n: int, **keywords: Any) -> float:
+    model = modalsim.SelfTeachingModel(**keywords, trial=0)
+    return _seconds(lambda: _step(model, n)) / n
+
+
+def train(n: int, **keywords: Any) -> float:
+    model = modalsim.SelfTeachingModel(**keywords, trial=0)
+    return _seconds(lambda: model.train(n)) / n
+
+
+def sweep(trials: int, stimuli: int, **parameters: Any) -> float:
+    return _seconds(lambda: modalsim.sweep(parameters, trials, stimuli, progress=False)) / trials
+
+
+def sweep_by_the_clock(trials: int, stimuli: int, workers: int) -> float:
+    start = time.perf_counter()
+    modalsim.sweep({"environment": "xor"}, trials, stimuli, workers=workers, progress=False)
+    return (time.perf_counter() - start) / trials
+
+
+def batch_run(trials: int, stimuli: int) -> float:
+    parameters = {"environment": "xor", "stimuli_per_step": stimuli, "trial": range(trials)}
+    model = modalsim.SelfTeachingModel
+    seconds = _seconds(
+        lambda: mesa.batch_run(model, parameters, max_steps=1, display_progress=False)
+    )
+    return seconds / trials
+
+
+def minisom(n: int, world: Wide) -> float:
+    """Online training of one 10 × 10 map for each modality."""
+    from minisom import MiniSom
+
+    maps = [(MiniSom(10, 10, rows.shape[1], random_seed=0), rows) for rows in world.rows]
+    return _seconds(lambda: [som.train(rows, n, random_order=True) for som, rows in maps]) / n
+
+
+def _step(model: mesa.Model, n: int) -> None:
+    for _ in range(n):
+        model.step()
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
