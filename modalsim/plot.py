@@ -1,9 +1,8 @@
 """Matplotlib plots. Each draws on `ax`, or on a new figure, and returns the axes."""
 
 from modalsim.analysis.plots.activity import network, raster
+from modalsim.analysis.plots.layers import layer, receptive_fields, stimuli, stimulus, weights
 from modalsim.analysis.plots.results import confusion, curves, heatmap, learning_curve
-from modalsim.analysis.plots.space import weights
-from modalsim.analysis.plots.tiles import layer, receptive_fields, stimuli, stimulus
 
 __all__ = [
     "confusion",

@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from modalsim.cli import run
+from modalsim.cli import fit, report, run, workshop
+from modalsim.cli.options import EXTRA
 from modalsim.errors import InputError
 
 app = typer.Typer(
@@ -14,6 +15,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(run.environments)
+app.command()(fit.fit)
+app.command()(fit.predict)
+app.command()(workshop.new)
+app.command(context_settings=EXTRA)(workshop.check)
+app.command(context_settings=EXTRA)(workshop.watch)
+app.command()(report.report)
 
 
 @app.callback()

@@ -14,7 +14,6 @@ from modalsim.analysis.summaries import summarize
 from modalsim.errors import InputError
 
 LEFT_OUT = "default"
-_ESTIMATE = ["value", "low", "high"]
 
 
 def curves(
@@ -36,9 +35,9 @@ def curves(
 
     ax = style.axes(ax)
     numeric = pd.api.types.infer_dtype(levels) in ("integer", "floating") and levels.notna().all()
-    colours, entries = style.line_colours([names and names[-1] for names, _ in lines]), []
+    colours, entries = style.line_colours([names for names, _ in lines]), []
     for i, (names, rows) in enumerate(lines):
-        value, low, high = rows[_ESTIMATE].to_numpy(dtype=float).T
+        value, low, high = rows.iloc[:, -3:].to_numpy(dtype=float).T
         look: dict[str, Any] = {"color": colours[i], "label": ", ".join(map(style.text, names))}
         if len(rows) <= 20 or not numeric:
             look |= {"marker": style.marker(i), "markersize": 4.5}
@@ -90,7 +89,8 @@ def heatmap(
     """The mean of `value` over runs, for each pair of two settings."""
     if x == y:
         raise InputError(f"A heat map needs two different columns; got {x!r} twice.")
-    grid = _estimates(frame, [y, x], value).pivot(index=y, columns=x, values="value")
+    table = _estimates(frame, [y, x], value)
+    grid = table.pivot(index=y, columns=x, values=table.columns[2])
     ax = style.axes(ax)
     _draw_grid(ax, grid.rename(index=_level, columns=_level), frames.is_score(value), "lower")
     ax.figure.colorbar(ax.images[-1], ax=ax, label=style.title(value))
@@ -121,18 +121,11 @@ def main_score(frame: pd.DataFrame, wanted: list[str]) -> str:
 
 
 def _estimates(frame: pd.DataFrame, keys: list[str], measure: str) -> pd.DataFrame:
+    """The keys, with the measure's value and the ends of its interval as the last three columns."""
+    frames.columns(frame, measure)
     if measure == "solved":
-        frames.columns(frame, measure)
-        table, names = (
-            summarize(frame, keys, of=[]),
-            ["success_rate", "success_low", "success_high"],
-        )
-    else:
-        table, names = (
-            summarize(frame, keys, measure),
-            [measure, f"{measure}_low", f"{measure}_high"],
-        )
-    return table[[*keys, *names]].set_axis([*keys, *_ESTIMATE], axis=1)
+        return summarize(frame, keys, of=[])[[*keys, "success_rate", "success_low", "success_high"]]
+    return summarize(frame, keys, measure)[[*keys, measure, f"{measure}_low", f"{measure}_high"]]
 
 
 def _level(value: Any) -> Any:
@@ -158,13 +151,15 @@ def _widest_gap(values: np.ndarray) -> float:
 def _draw_grid(ax: Axes, grid: pd.DataFrame, is_share: bool, origin: Any) -> None:
     values = grid.to_numpy(dtype=float)
     low, high = (0, 1) if is_share else (None, None)
-    image = ax.imshow(values, cmap="cividis", vmin=low, vmax=high, origin=origin, aspect="auto")
+    image = ax.imshow(values, cmap="Blues", vmin=low, vmax=high, origin=origin, aspect="auto")
     style.name_along(ax.xaxis, grid.columns, most=15)
     style.name_along(ax.yaxis, grid.index)
+    ax.set_facecolor("#bbbbbb")  # Shows where there is no value.
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
+    size = 10 if max(values.shape) <= 6 else 8
     for row, column in np.argwhere(~np.isnan(values)) if max(values.shape) <= 12 else ():
         value = values[row, column]
-        shade = style.INK if np.greater(image.norm(value), 0.55) else "white"
+        shade = "white" if np.greater(image.norm(value), 0.6) else style.INK
         label = f"{value:.2f}".removeprefix("0") if is_share else f"{value:.3g}"
-        ax.text(column, row, label, color=shade, ha="center", va="center", fontsize=8)
+        ax.text(column, row, label, color=shade, ha="center", va="center", fontsize=size)

@@ -29,7 +29,10 @@ _TITLES = {
     "agreement": "Agreement",
     "overruled": "Share of steps overruled",
 }
-MOST_IN_LEGEND = 16
+_MOST_IN_LEGEND = 14
+
+Entries = list[tuple[Any, str]]
+"""The handles and labels of a legend."""
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -62,17 +65,22 @@ def marker(number: int) -> str:
     return _MARKERS[number % len(_MARKERS)]
 
 
-def line_colours(values: Sequence[Any]) -> Any:
-    """A colour for each line: a ramp for many numbers, else the palette."""
-    if len(values) > 6 and all(isinstance(value, Real) for value in values):
-        return mpl.colormaps["viridis"](np.linspace(0, 0.9, len(values)))
-    return colour(np.arange(len(values)))
+def line_colours(lines: Sequence[Sequence[Any]]) -> Any:
+    """A colour for each line, given its labels: a ramp for one number's many values."""
+    if len(lines) > 6 and all(len(own) == 1 and isinstance(own[0], Real) for own in lines):
+        return mpl.colormaps["viridis"](np.linspace(0, 0.9, len(lines)))
+    return colour(np.arange(len(lines)))
 
 
-def legend(ax: Axes, entries: Sequence[tuple[Any, str]], title: str | None = None) -> None:
+def thinned(items: Any, most: int) -> Any:
+    """At most so many of the items, evenly spaced."""
+    return items[:: max(1, -(-len(items) // most))]
+
+
+def legend(ax: Axes, entries: Entries, title: str | None = None) -> None:
     """Beside the axes, where it hides nothing. Of many entries, it shows an even sample."""
     if entries:
-        handles, labels = zip(*entries[:: -(-len(entries) // MOST_IN_LEGEND)], strict=True)
+        handles, labels = zip(*thinned(entries, _MOST_IN_LEGEND), strict=True)
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
         ax.legend(handles, labels, title=title, frameon=False, alignment="left", **place)
 
@@ -85,7 +93,7 @@ def count_along(axis: Any) -> None:
 
 def name_along(axis: Any, names: Sequence[Any], most: int = 25) -> None:
     """A name at each of 0, 1, 2..., or at every few if there are many."""
-    places = range(0, len(names), max(1, -(-len(names) // most)))
+    places = thinned(range(len(names)), most)
     labels = [text(names[place]) for place in places]
     crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels), default=0) > 48
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}

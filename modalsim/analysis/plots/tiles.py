@@ -1,181 +1,123 @@
-"""Stimuli and receptive fields, each drawn as what it is: an image, a spectrum or a point."""
+"""Stimuli or weights side by side, as images or spectra, in a band for each class."""
 
 import math
 
 import numpy as np
-import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PatchCollection, PolyCollection
+from matplotlib.collections import PatchCollection, PolyCollection
 from matplotlib.patches import Rectangle
 
-from modalsim.agents.modality import ModalityAgent
-from modalsim.analysis.plots import space, style
-from modalsim.analysis.probing import Probing
-from modalsim.errors import check_whole
-from modalsim.model import SelfTeachingModel
+from modalsim.analysis.plots import style
+from modalsim.analysis.snapshot import Sense, Snapshot
 from modalsim.rules.layers import NOBODY
-from modalsim.stimuli.environment import Stimuli
 
-_SIDE = 0.88  # A tile's share of its cell.
-_MOST_GROUPS = 24
-
-
-def receptive_fields(
-    model: SelfTeachingModel,
-    modality: str | None = None,
-    *,
-    stimuli: Stimuli | None = None,
-    recorded: np.ndarray | None = None,
-    most: int = 100,
-    ax: Axes | None = None,
-) -> Axes:
-    """Each neuron's weights as an image or a spectrum, in rows by the output that it drives.
-
-    Of more than `most` neurons, those that win most often are shown. `recorded` weights of an
-    earlier step take the model's place, and are shown in order.
-    """
-    probing = Probing.of(model, stimuli)
-    sense = probing.sense(modality)
-    if recorded is None:
-        winners = probing.recall.winners[list(model.modalities).index(sense.name)]
-        outputs = probing.neuron_outputs(sense.name)
-        order = np.argsort(-np.bincount(winners[winners >= 0], minlength=len(outputs)), stable=True)
-        order = order[outputs[order] != NOBODY]
-        rows, groups = sense.weights[order], probing.meanings()[outputs[order]]
-    else:
-        rows, groups = np.asarray(recorded), np.full(len(recorded), NOBODY)
-    ax = style.axes(ax)
-    shown = _draw_tiles(ax, probing, sense, rows, groups, check_whole("most", most))
-    ax.set_xlabel("Hidden neurons" + f" ({shown} of {len(rows)})" * (shown < len(rows)))
-    return ax
+_SIDE = 8 / 9  # A tile's share of its cell.
+_MOST_GROUPS, _MOST_BANDS = 24, 100
 
 
-def layer(
-    model: SelfTeachingModel,
-    modality: str | None = None,
-    *,
-    stimuli: Stimuli | None = None,
-    recorded: np.ndarray | None = None,
-    ax: Axes | None = None,
-) -> Axes:
-    """`receptive_fields` for images and spectra, and `weights` for a few columns."""
-    is_point = _is_point(Probing.of(model, stimuli).sense(modality))
-    draw = space.weights if is_point else receptive_fields
-    return draw(model, modality, stimuli=stimuli, recorded=recorded, ax=ax)
+class Tiles:
+    """A grid for up to `most` rows, the first of each group, all on the scale of the stimuli."""
+
+    def __init__(
+        self, snapshot: Snapshot, sense: Sense, ax: Axes, groups: np.ndarray, most: int
+    ) -> None:
+        self.sense, self.ax = sense, ax
+        present, sizes = (found[:_MOST_GROUPS] for found in np.unique(groups, return_counts=True))
+        each = min(sizes.max(initial=1), max(1, most // max(1, len(present))))
+        lines = math.ceil(each / max(4, math.sqrt(2 * each * len(present))))
+        self.across, self.down = math.ceil(each / lines), 0
+        self.chosen: list[int] = []
+        corners, ticks = [], []
+        for group in present:
+            members = np.flatnonzero(groups == group)[:each].tolist()
+            self.chosen += members
+            corners += [
+                (i % self.across, self.down + i // self.across) for i in range(len(members))
+            ]
+            height = math.ceil(len(members) / self.across)
+            ticks.append(self.down + (height - 1 + _SIDE) / 2)
+            self.down += height
+        self.corners = np.array(corners, dtype=int).reshape(-1, 2)
+        self.colours = style.colour(groups[self.chosen])
+
+        names = snapshot.names
+        ax.set_yticks(ticks, ["" if g == NOBODY else style.text(names[g]) for g in present])
+        ax.set(xticks=[], xlim=(-0.06, self.across - 0.05), ylim=(max(self.down, 1) - 0.05, -0.06))
+        ax.set(title=style.text(sense.name), aspect=self._aspect())
+        ax.tick_params(length=0)
+        ax.spines[:].set_visible(False)
+        boxes = [Rectangle(corner, _SIDE, _SIDE) for corner in corners]
+        if len(sense.shape) == 1:
+            backing = PatchCollection(boxes, facecolors="#f3f3f3")
+        else:
+            backing = PatchCollection(boxes, facecolors="none", edgecolors=self.colours, lw=1.6)
+        ax.add_collection(backing)
+
+    def draw(self, rows: np.ndarray) -> Artist:
+        """Fill the grid from an array with a row for each of the `groups`."""
+        sense, rows = self.sense, rows[self.chosen]
+        known = sense.stimuli[~np.isnan(sense.stimuli).any(axis=1)]
+        sample = np.vstack([style.thinned(known, 50), sense.weights[:1]])
+        low, high = np.quantile(sample, [0.002, 0.998], axis=0 if sense.is_point else None)
+        values = np.nan_to_num((rows - low) / np.where(high > low, high - low, 1)).clip(0, 1)
+        if len(sense.shape) == 1:
+            return self._draw_spectra(values)
+        return self._draw_images(values.reshape(-1, *sense.shape))
+
+    def _aspect(self) -> float:
+        shape = self.sense.shape
+        return float(np.clip(shape[0] / shape[1], 0.4, 2.5)) if len(shape) > 1 else 1
+
+    def _draw_images(self, images: np.ndarray) -> Artist:
+        """As one mosaic, which draws far faster than an image for each tile."""
+        count, height = images.shape[:2]
+        if not (images.ndim == 4 and images.shape[-1] == 3):
+            width = math.prod(images.shape[2:])
+            images = images.reshape(count, height, width, 1)
+        # Each side is stretched to a multiple of 8 pixels, so that the gap is a whole number.
+        sides = [min(math.lcm(8, side), 64) for side in images.shape[1:3]]
+        for axis, side in enumerate(sides, start=1):
+            images = images.take(np.arange(side) * images.shape[axis] // side, axis=axis)
+        (tall, wide), down = sides, max(self.down, 1)
+        mosaic = np.ones((down, tall * 9 // 8, self.across, wide * 9 // 8, 3))
+        mosaic[self.corners[:, 1], :tall, self.corners[:, 0], :wide] = images
+        limits = {"xlim": self.ax.get_xlim(), "ylim": self.ax.get_ylim()}
+        image = self.ax.imshow(
+            mosaic.reshape(down * tall * 9 // 8, -1, 3),
+            extent=(0, self.across, down, 0),
+            aspect=self._aspect(),
+            interpolation="none",
+        )
+        self.ax.set(**limits)
+        return image
+
+    def _draw_spectra(self, spectra: np.ndarray) -> Artist:
+        bands = style.thinned(np.arange(spectra.shape[1]), _MOST_BANDS)
+        spectra = np.maximum.reduceat(spectra, bands, axis=1)  # A long one keeps its peaks.
+        along = np.concatenate([[0], np.linspace(0, 1, spectra.shape[1]), [1]])
+        heights = 1 - 0.95 * np.pad(spectra, [(0, 0), (1, 1)])
+        outlines = np.stack(np.broadcast_arrays(along, heights), axis=-1)
+        areas = PolyCollection(
+            list(self.corners[:, None] + _SIDE * outlines),
+            facecolors=0.6 + 0.4 * self.colours,
+            edgecolors=self.colours,
+            linewidths=0.8,
+        )
+        return self.ax.add_collection(areas)
 
 
-def stimuli(
-    model: SelfTeachingModel,
-    modality: str | None = None,
-    *,
-    stimuli: Stimuli | None = None,
-    each: int = 8,
-    ax: Axes | None = None,
-) -> Axes:
-    """Sample stimuli by class: up to `each` images or spectra, or all as points."""
-    probing = Probing.of(model, stimuli)
-    sense, each = probing.sense(modality), check_whole("each", each)
-    ax, plane = style.axes(ax), space.Plane(probing, sense)
-    if _is_point(sense):
-        style.legend(ax, plane.draw_stimuli(ax))
-        return ax
-    chosen = pd.DataFrame({"row": [row.tobytes() for row in plane.rows], "cause": plane.cause})
-    kept = chosen.drop_duplicates().groupby("cause").head(each).index
-    _draw_tiles(ax, probing, sense, plane.rows[kept], plane.cause[kept], len(kept))
-    ax.set_xlabel("Sample stimuli")
-    return ax
+class Fields(Tiles):
+    """The receptive fields of the neurons that win most often, by the output that they drive."""
 
+    def __init__(self, snapshot: Snapshot, sense: Sense, ax: Axes, most: int) -> None:
+        groups = snapshot.neuron_groups(sense)
+        wins = np.bincount(sense.winners[sense.winners != NOBODY], minlength=len(groups))
+        order = np.argsort(-wins, stable=True)
+        self.neurons = order[groups[order] != NOBODY]
+        super().__init__(snapshot, sense, ax, groups[self.neurons], most)
+        shown, used = len(self.chosen), len(self.neurons)
+        ax.set_xlabel("Hidden neurons" + f" ({shown} of {used})" * (shown < used))
 
-def stimulus(
-    model: SelfTeachingModel, modality: str | None = None, *, ax: Axes | None = None
-) -> Axes:
-    """The stimulus of the latest `step`."""
-    probing = Probing.of(model)
-    sense, ax = probing.sense(modality), style.axes(ax)
-    world = model.environment_agent
-    shown = world.shown.get(sense.name, world.cause) if sense.present else NOBODY
-    if _is_point(sense):
-        plane = space.Plane(probing, sense)
-        plane.draw_stimuli(ax)
-        x, y = plane.project(sense.stimulus)
-        ax.scatter(x, y, s=320, marker="*", color=style.INK, edgecolors="white", zorder=5)
-    else:
-        rows = sense.stimulus[None][: int(sense.present)]
-        _draw_tiles(ax, probing, sense, rows, np.full(len(rows), shown), 1)
-        ax.set(yticks=[], xlabel="Latest stimulus")
-    state = "absent" if not sense.present else probing.names()[shown] if shown >= 0 else "present"
-    ax.set_title(f"{style.text(sense.name)}: {style.text(state)}")
-    return ax
-
-
-def _is_point(sense: ModalityAgent) -> bool:
-    return len(sense.shape) == 1 and sense.shape[0] < 8
-
-
-def _draw_tiles(
-    ax: Axes,
-    probing: Probing,
-    sense: ModalityAgent,
-    rows: np.ndarray,
-    groups: np.ndarray,
-    most: int,
-) -> int:
-    """A band of tiles for each group, all on one scale. Gives the number that fitted."""
-    present, sizes = (found[:_MOST_GROUPS] for found in np.unique(groups, return_counts=True))
-    each = min(sizes.max(initial=1), max(1, most // max(1, len(present))))
-    lines = math.ceil(each / max(6, math.sqrt(1.6 * each * len(present))))
-    across = math.ceil(each / lines)
-
-    chosen, corners, ticks, top = [], [], [], 0.0
-    for group in present:
-        members = np.flatnonzero(groups == group)[:each].tolist()
-        chosen += members
-        corners += [(i % across, top + i // across) for i in range(len(members))]
-        height = math.ceil(len(members) / across)
-        ticks.append(top + (height - 1 + _SIDE) / 2)
-        top += height + 0.15
-    colours = style.colour(groups[chosen])
-    if chosen:
-        values = _scaled(probing, sense, rows[chosen])
-        draw = _draw_spectra if len(sense.shape) == 1 else _draw_images
-        draw(ax, values.reshape(-1, *sense.shape), np.array(corners), colours)
-
-    names = ["" if group == NOBODY else style.text(probing.names()[group]) for group in present]
-    ax.set_yticks(ticks, names)
-    ax.set(xticks=[], xlim=(-0.06, across - 0.06), ylim=(max(top, 1.15) - 0.21, -0.06))
-    ax.set(title=style.text(sense.name), aspect=1)
-    ax.tick_params(length=0)
-    ax.spines[:].set_visible(False)
-    return len(chosen)
-
-
-def _scaled(probing: Probing, sense: ModalityAgent, rows: np.ndarray) -> np.ndarray:
-    """From 0 to 1 over the range of the stimuli; column by column for a table's mixed units."""
-    sample = probing.block.inputs[sense.name]
-    by_column = probing.model.layout.measured and len(sense.shape) == 1
-    sample = np.vstack([sample[~np.isnan(sample).any(axis=1)][:300], rows])
-    low, high = np.nanquantile(sample, [0.002, 0.998], axis=0 if by_column else None)
-    return np.clip((rows - low) / np.where(high > low, high - low, 1), 0, 1)
-
-
-def _draw_images(ax: Axes, images: np.ndarray, corners: np.ndarray, colours: np.ndarray) -> None:
-    if not (images.ndim == 4 and images.shape[-1] == 3):
-        images = images.reshape(*images.shape[:2], -1)
-    for image, (x, y) in zip(images, corners, strict=True):
-        extent = (x, x + _SIDE, y + _SIDE, y)
-        ax.imshow(image, cmap="gray", vmin=0, vmax=1, extent=extent, interpolation="nearest")
-    frames = [Rectangle(corner, _SIDE, _SIDE) for corner in corners]
-    ax.add_collection(
-        PatchCollection(frames, facecolors="none", edgecolors=colours, linewidths=1.6)
-    )
-
-
-def _draw_spectra(ax: Axes, spectra: np.ndarray, corners: np.ndarray, colours: np.ndarray) -> None:
-    along = np.broadcast_to(np.linspace(0, 1, spectra.shape[1]), spectra.shape)
-    lines = corners[:, None] + _SIDE * np.stack([along, 1 - 0.95 * np.nan_to_num(spectra)], axis=-1)
-    floor = corners[:, None] + _SIDE * np.array([[1, 1], [0, 1]])
-    areas = list(np.concatenate([lines, floor], axis=1))
-    backs = [Rectangle(corner, _SIDE, _SIDE) for corner in corners]
-    ax.add_collection(PatchCollection(backs, facecolors="#f4f4f4"))
-    ax.add_collection(PolyCollection(areas, facecolors=colours, alpha=0.35))
-    ax.add_collection(LineCollection(list(lines), colors=colours, linewidths=0.9))
+    def draw_weights(self, weights: np.ndarray) -> Artist:
+        return self.draw(weights[self.neurons])

@@ -1,0 +1,125 @@
+"""The page of a single run, drawn from its folder without running the environment."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modalsim.analysis.plots import activity, layers, results
+from modalsim.analysis.reports.page import Page, Picture, Section, Table
+from modalsim.analysis.reports.replay import replay
+from modalsim.analysis.representations import overruling
+from modalsim.analysis.snapshot import Sense, Snapshot
+from modalsim.errors import InputError
+from modalsim.experiments.results import read_results
+from modalsim.rules.layers import NOBODY
+from modalsim.saving import load
+from modalsim.settings import SETTINGS
+
+_MOST_MODALITIES = 8
+_STEPS_FOR_RASTER = 100
+
+
+def run_page(folder: Path, manifest: dict[str, Any]) -> Page:
+    samples, recorded = read_results(folder, "samples"), read_results(folder, "representations")
+    snapshot = _snapshot(folder, manifest, samples)
+    senses = list(snapshot.senses.values())[:_MOST_MODALITIES]
+    summary = (
+        f"One run under the rule {manifest['settings']['rule']}, after {manifest['seen']:,} "
+        f"stimuli. Trial {manifest['trial']}."
+    )
+    if len(senses) < len(snapshot.senses):
+        summary += f" The first {len(senses)} of {len(snapshot.senses)} modalities are pictured."
+    sections = [
+        _results(folder, snapshot, samples),
+        replay(snapshot, senses, recorded),
+        *(_modality(snapshot, sense, recorded) for sense in senses),
+        _settings(manifest),
+    ]
+    return Page(str(manifest["environment"]), summary, sections)
+
+
+def _snapshot(folder: Path, manifest: dict[str, Any], samples: pd.DataFrame) -> Snapshot:
+    neurons, classes = read_results(folder, "neurons"), manifest["classes"]
+    numbers = {str(name): number for number, name in enumerate(classes)}
+
+    def numbered(causes: Any) -> np.ndarray:
+        return np.array([NOBODY if pd.isna(c) else numbers[str(c)] for c in causes], dtype=int)
+
+    senses = {}
+    for name, shape in manifest["modalities"].items():
+        own, shown = neurons[neurons["modality"] == name], samples[samples["modality"] == name]
+        senses[name] = Sense(
+            name,
+            tuple(shape),
+            manifest["metadata"].get("columns", {}).get(name),
+            np.stack(own["weights"].tolist()),
+            np.stack(own["connections"].tolist()).T,
+            np.reshape(shown["stimulus"].tolist(), (len(shown), math.prod(shape))),
+            numbered(shown["cause"]),
+            shown["upward"].to_numpy(dtype=int),
+            shown["output"].to_numpy(dtype=int),
+        )
+    snapshot = Snapshot(senses, classes, numbered(manifest["output_classes"]), None)
+    with suppress(InputError):  # Only borders need the model, which may need a user's classes.
+        snapshot.winners = load(folder / "model.npz").winners
+    return snapshot
+
+
+def _results(folder: Path, snapshot: Snapshot, samples: pd.DataFrame) -> Section:
+    if snapshot.classes:
+        scores = read_results(folder, "evaluation").reset_index()
+        shares = scores.select_dtypes(float).map("{:.3f}".format, na_action="ignore")
+        text = "Each modality is scored alone, and then all together, on the world's probes."
+        table = Table.of(scores.assign(**shares))
+    else:
+        outputs = samples.groupby("sample")["output"]
+        agreed = (outputs.nunique() == 1)[outputs.size() > 1]
+        text = (
+            "There are no labels to score against. The modalities agree on "
+            f"{agreed.sum()} of the {len(agreed)} sample stimuli that have two or more."
+        )
+        counts = pd.crosstab(samples["modality"], samples["output"]).add_prefix("output ")
+        table = Table.of(counts.reset_index(), "Sample stimuli in each category.")
+
+    curve = read_results(folder)
+    pictures = [Picture.drawn(activity.network, snapshot, caption="The learned connections.")]
+    if len(curve) > 1:
+        pictures.insert(0, Picture.drawn(results.learning_curve, curve, caption="Learning."))
+    return Section("Results", text, [table], pictures)
+
+
+def _modality(snapshot: Snapshot, sense: Sense, recorded: pd.DataFrame) -> Section:
+    name = sense.name
+    caption = "The final weights, by the output that each neuron drives."
+    pictures = [Picture.drawn(layers.layer, snapshot, name, caption=caption)]
+    if not sense.is_point:
+        pictures.insert(0, Picture.drawn(layers.stimuli, snapshot, name, caption="What it senses."))
+    if (sense.cause >= 0).any():
+        caption = f"Its answers alone, for {len(sense.cause)} sample stimuli."
+        pictures += [Picture.drawn(results.confusion, snapshot.responses(), name, caption=caption)]
+
+    steps = recorded[recorded["modality"] == name].dropna(subset="downward")
+    if len(steps) >= _STEPS_FOR_RASTER:
+        overruled = overruling(steps, windows=min(20, len(steps) // 20))
+        caption = "How often feedback chose another winner than the upward pass."
+        pictures += [
+            Picture.drawn(activity.raster, steps, classes=snapshot.classes, caption="Who won."),
+            Picture.drawn(results.learning_curve, overruled, "overruled", caption=caption),
+        ]
+    return Section(f"Modality: {name}", pictures=pictures)
+
+
+def _settings(manifest: dict[str, Any]) -> Section:
+    settings = manifest["settings"]
+    used = {k: v for k, v in settings.items() if settings["rule"] in SETTINGS[k].defaults}
+    world = {"environment": manifest["environment"]} | manifest["options"]
+    tables = [
+        Table.listing(used | {"trial": manifest["trial"]}, "Model"),
+        Table.listing(world | manifest["manipulations"], "World"),
+        Table.listing(manifest["versions"], "Versions"),
+    ]
+    return Section("Settings", tables=tables)

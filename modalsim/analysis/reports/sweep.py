@@ -1,0 +1,104 @@
+"""The page of a sweep: the plots and tables that suit the parameters it varies."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from modalsim.analysis import frames
+from modalsim.analysis.plots import results
+from modalsim.analysis.reports.page import Page, Picture, Section, Table, with_interval
+from modalsim.analysis.summaries import summarize, time_to_solution
+from modalsim.experiments.results import read_results
+
+_MOST_LINES = 8
+_POOLED = "Pooled over the other parameters."
+
+
+def sweep_page(folder: Path, manifest: dict[str, Any]) -> Page:
+    rows, names = read_results(folder), manifest["parameters"]
+    axes = [name for name in names if rows[name].nunique(dropna=False) > 1]
+    finished, failed = rows["RunId"].nunique(), frames.failed(rows)
+    summary = f"A sweep of {finished:,} runs of {manifest['settings']['stimuli']:,} stimuli."
+    if finished < manifest["runs"]:
+        summary += f" It is unfinished: {manifest['runs'] - finished:,} more are planned."
+    if failed.any():
+        summary += f" {failed.sum():,} of them failed."
+
+    sections = []
+    if not failed.all():
+        measures = _measures(rows, manifest["settings"]["reporters"])
+        sections.append(_results(rows, axes, measures))
+        if rows["seen"].nunique() > 1:
+            sections.append(_learning(rows, axes, measures))
+        sections.append(_conditions(rows, axes, measures))
+    if failed.any():
+        errors = Table.of(rows["error"].value_counts().reset_index(name="runs"))
+        text = "They count as unsolved, and are left out of the means."
+        sections.append(Section("Runs that failed", text, [errors]))
+    parameters = {name: rows[name].dropna().unique().tolist()[:100] for name in names}
+    tables = [
+        Table.listing(parameters, "Parameters"),
+        Table.listing(manifest["versions"], "Versions"),
+    ]
+    sections.append(Section("Settings", tables=tables))
+    return Page(folder.resolve().name, summary, sections)
+
+
+def _measures(rows: pd.DataFrame, reporters: list[str]) -> list[str]:
+    """Noisy worlds are never solved, and worlds without causes have only agreement."""
+    solved = ["solved"] if rows["solved"].any() else []
+    numeric = [name for name in reporters if pd.api.types.is_numeric_dtype(rows[name])]
+    return [*solved, results.main_score(rows, ["accuracy"]), *numeric]
+
+
+def _results(rows: pd.DataFrame, axes: list[str], measures: list[str]) -> Section:
+    # Along the horizontal axis goes the parameter with most values, and by preference a number.
+    numbers = rows[axes].select_dtypes("number").dropna(axis=1)
+    axes = sorted(axes, key=lambda name: (name in numbers, rows[name].nunique()), reverse=True)
+    if axes and _count(rows, axes[1:]) <= _MOST_LINES:
+        pictures = [Picture.drawn(results.curves, rows, axes[0], y, axes[1:]) for y in measures]
+    else:
+        pictures = [
+            Picture.drawn(results.curves, rows, x, measures[0], caption=_POOLED) for x in axes
+        ]
+    if len(axes) >= 2:
+        caption = _POOLED if len(axes) > 2 else ""
+        pictures += [Picture.drawn(results.heatmap, rows, *axes[:2], measures[0], caption=caption)]
+    text = "Each run counts as it was at its end. Bands and brackets are 95% intervals over runs."
+    return Section("Results", text, pictures=pictures)
+
+
+def _learning(rows: pd.DataFrame, axes: list[str], measures: list[str]) -> Section:
+    if len(axes) <= 1 or _count(rows, axes) <= _MOST_LINES:
+        pictures = [Picture.drawn(results.learning_curve, rows, y, axes) for y in measures]
+    else:
+        pictures = [
+            Picture.drawn(results.learning_curve, rows, measures[0], by, caption=_POOLED)
+            for by in axes
+        ]
+    return Section("Learning", pictures=pictures)
+
+
+def _conditions(rows: pd.DataFrame, axes: list[str], measures: list[str]) -> Section:
+    each = [name for name in rows if name.startswith("accuracy_") and rows[name].notna().any()]
+    each = each if len(each) <= 4 else []
+    averaged = [name for name in measures if name != "solved"]
+    summary = summarize(rows, axes, averaged + each)
+    table = summary[[*axes, "runs", "failed"] if summary["failed"].any() else [*axes, "runs"]]
+    columns = {name: with_interval(summary, name, name) for name in averaged}
+    if "solved" in measures:
+        columns = {"solved": with_interval(summary, "success_rate", "success")} | columns
+    columns |= {name: summary[name].map("{:.3f}".format, na_action="ignore") for name in each}
+    tables = [Table.of(table.assign(**columns))]
+
+    if "solved" in measures and rows["seen"].nunique() > 1:
+        times = time_to_solution(rows, axes)
+        medians = [t.replace("inf", "∞") for t in with_interval(times, "median", "median", ",.0f")]
+        table = times[[*axes, "runs", "censored"]].assign(**{"median stimuli": medians})
+        tables += [Table.of(table, "Time to solution. Runs that were never solved are censored.")]
+    return Section("Each condition", tables=tables)
+
+
+def _count(rows: pd.DataFrame, names: list[str]) -> int:
+    return len(rows[names].drop_duplicates()) if names else 1

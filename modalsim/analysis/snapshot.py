@@ -1,0 +1,131 @@
+"""A network at one moment, with its responses to some stimuli, as plain arrays."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modalsim.errors import InputError, unknown
+from modalsim.model import SelfTeachingModel
+from modalsim.rules.layers import NOBODY
+from modalsim.scoring import Recall, Score
+from modalsim.stimuli.environment import Stimuli
+
+Array = np.ndarray
+
+
+@dataclass
+class Sense:
+    """One modality: its neurons, some stimuli, and what it alone makes of them."""
+
+    name: str
+    shape: tuple[int, ...]
+    columns: Sequence[str] | None
+    weights: Array
+    connections: Array
+    """(outputs, hidden)."""
+    stimuli: Array
+    cause: Array
+    """Each stimulus's class, as a number."""
+    winners: Array
+    outputs: Array
+
+    @property
+    def is_point(self) -> bool:
+        """Whether a stimulus is a few numbers or a table's row, not an image or a spectrum."""
+        return len(self.shape) == 1 and (self.shape[0] < 8 or bool(self.columns))
+
+
+@dataclass
+class Snapshot:
+    """All that the plots of a model need, so that they can be drawn from a run's folder too."""
+
+    senses: dict[str, Sense]
+    classes: Sequence[Any]
+    matched: Array
+    """The class that scoring takes each output to mean, or NOBODY."""
+    winners: Callable[[Mapping[str, Any]], dict[str, Array]] | None
+    """`model.winners`, where the model is at hand."""
+
+    @classmethod
+    def of(
+        cls, model: "SelfTeachingModel | Snapshot", stimuli: Stimuli | None = None
+    ) -> "Snapshot":
+        """Show a model some stimuli, by default its probes, without learning."""
+        if isinstance(model, Snapshot):
+            return model
+        if not isinstance(model, SelfTeachingModel):
+            raise InputError(f"Give a SelfTeachingModel; got {type(model).__name__}.")
+        if stimuli is None:
+            block = model.environment_agent.stream.probes(model.seen)
+        else:
+            block = model.layout.block(stimuli)
+        recall, connections = Recall(model.output, block.inputs).run(), model.output.weights
+        senses = {
+            name: Sense(
+                name,
+                agent.shape,
+                model.metadata.get("columns", {}).get(name),
+                agent.weights,
+                connections[name],
+                block.inputs[name],
+                block.cause,
+                recall.winners[m],
+                recall.outputs[m],
+            )
+            for m, (name, agent) in enumerate(model.modalities.items())
+        }
+        matched = np.full(model.settings.outputs, NOBODY)
+        outputs, classes = Score.of(recall, block, len(model.classes)).matching
+        matched[outputs] = classes
+        return cls(senses, model.classes, matched, model.winners)
+
+    def sense(self, modality: str | None) -> Sense:
+        """The modality of that name, or the first."""
+        if modality is not None and modality not in self.senses:
+            raise unknown("modality", modality, self.senses)
+        return self.senses[next(iter(self.senses)) if modality is None else modality]
+
+    @property
+    def meanings(self) -> Array:
+        """For each output its class's number, or a number past the classes if it has none."""
+        unmatched = self.matched == NOBODY
+        return np.where(unmatched, len(self.classes) + unmatched.cumsum() - 1, self.matched)
+
+    @property
+    def names(self) -> list[str]:
+        """What to call each of the numbers in `meanings`."""
+        named = [name if isinstance(name, str) else f"class {name}" for name in self.classes]
+        return named + [f"output {output}" for output in np.flatnonzero(self.matched == NOBODY)]
+
+    def neuron_groups(self, sense: Sense) -> Array:
+        """The meaning of the output that each neuron drives most; NOBODY for a spare neuron."""
+        drives = self.meanings[sense.connections.argmax(axis=0)]
+        return np.where(sense.connections.any(axis=0), drives, NOBODY)
+
+    def stimulus_groups(self, sense: Sense) -> Array:
+        """Each stimulus's class; in a world without causes, the network's own category."""
+        return sense.cause if self.classes else sense.outputs
+
+    def responses(self) -> pd.DataFrame:
+        classes = pd.array(list(self.classes))
+        tables = [
+            pd.DataFrame(
+                {
+                    "probe": np.arange(len(sense.cause)),
+                    "modality": name,
+                    "cause": classes.take(sense.cause, allow_fill=True),
+                    "upward": pd.arrays.IntegerArray(sense.winners, sense.winners == NOBODY),
+                    "output": pd.arrays.IntegerArray(sense.outputs, sense.outputs == NOBODY),
+                }
+            )
+            for name, sense in self.senses.items()
+        ]
+        return pd.concat(tables, ignore_index=True)
+
+
+def responses(model: SelfTeachingModel, stimuli: Stimuli | None = None) -> pd.DataFrame:
+    """A row for each probe and modality: the cause, the upward winner, and its output alone."""
+    return Snapshot.of(model, stimuli).responses()
