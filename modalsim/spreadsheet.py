@@ -2,14 +2,14 @@
 
 import csv
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any
 
 import pandas as pd
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def write_csv(frame: pd.DataFrame, path: str | Path | TextIO) -> None:
+def write_csv(frame: pd.DataFrame, path: str | Path | IO[Any]) -> None:
     """Write a frame as UTF-8, without its index.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers, negative

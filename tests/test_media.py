@@ -56,7 +56,18 @@ def test_an_image_reads_the_same_however_it_was_saved():
     images = read_images(sorted(Path().iterdir()), size=4)
     assert images.shape == (8, 4, 4)
     assert np.ptp(images[0]) > 150
-    assert np.ptp(images, axis=0).max() <= 1
+    assert np.ptp(images, axis=0).max() < 1.01  # One grey level, from rounding.
+
+
+def test_a_large_photo_is_turned_upright_and_reads_like_its_lossless_copy():
+    photo = Image.fromarray(PIXELS).resize((800, 600), Image.Resampling.BILINEAR).convert("RGB")
+    photo.save("upright.png")
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    for name in ("turned.jpg", "turned.tif", "turned.webp"):
+        photo.transpose(Image.Transpose.ROTATE_90).save(name, exif=exif)
+    photo.convert("CMYK").save("print.jpg")
+    assert np.ptp(read_images(sorted(Path().iterdir()), size=4), axis=0).max() < 4
 
 
 def test_colour_is_kept_and_new_images_are_read_as_the_old_were():
@@ -93,6 +104,7 @@ def test_files_are_paired_by_name_and_strays_are_left_out():
     make("face/é 2.png", "face/a1.BMP", "voice/a1.wav", "voice/e\u0301 2.wav")
     for stray in ("face/.DS_Store", "face/._a1.png", "face/Thumbs.db", "voice/notes.txt"):
         Path(stray).write_text("stray")
+    Path("face/itself").symlink_to(".")
     files = read_files(".")
     assert files.keys == ["a1", "é 2"]
     assert_allclose(files.views["face"][:, 0, 0], [1, 2], rtol=1e-6)

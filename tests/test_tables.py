@@ -112,6 +112,19 @@ def test_files_joined_by_row_keep_the_place_of_a_row_without_values():
     assert files.labels.tolist() == ["u", "v", "u"]
 
 
+@pytest.mark.parametrize("name", ["id", "Sample_ID", "row", "index"])
+def test_a_column_that_numbers_the_rows_is_a_feature_only_by_its_own_name(name):
+    write(a=f"{name},acid\n1,0.5\n2,1.5\n")
+    assert read_files("a.csv", "m=*").metadata["columns"] == {"m": ["acid"]}
+    assert read_files("a.csv", f"m={name}").metadata["columns"] == {"m": [name]}
+
+
+@pytest.mark.parametrize("text", ["x,y\n1,2\n,\n5,6\n,\n", "x\n1\n\n5\n\n", 'x\n1\n""\n5\n'])
+def test_an_empty_row_keeps_its_place_where_nothing_shows_it_to_be_a_spacer(text):
+    write(a=text)
+    assert_array_equal(read_files("a.csv", "m=*").views["m"][:, 0], [1, np.nan, 5])
+
+
 def test_files_joined_by_key_keep_and_count_rows_that_lack_a_partner():
     write(a="id,x,kind\n2,20,u\n1,10,v\n", b="ID,y,kind\n1.0,100,v\n3.0,300,w\n")
     files = read_files(modalities={"a": "a.csv", "b": "b.csv"}, key="id", label="kind")
@@ -152,6 +165,7 @@ def test_new_files_are_matched_by_column_name():
         ("id,x,y\nk,1,2\nk,3,4\n", {"key": "id"}, "column 'id', row 3: the key 'k' is repeated"),
         ("id,x,y\n,1,2\n", {"key": "id"}, "row 2: the key is missing"),
         ("kind,x,y\nu,1,2\n", {"label": "knid"}, "did you mean 'kind'"),
+        ("kind,x,y\nNA,1,2\n", {"label": "kind"}, "'kind' is empty in every row"),
         ("x,y\n1,2\n", {"label": "y"}, "besides the key and label"),
         ("x,y\n1,2\n", {"modalities": "a=*; b=y"}, "'y' of a.csv is in both"),
         ("x,y\n1,2\n", {"modalities": "a=z*"}, "'z*'. Allowed: x, y"),
@@ -169,7 +183,8 @@ def test_a_faulty_table_is_refused_with_the_place_and_cause(text, options, messa
     ("other", "key", "message"),
     [
         ("y\n1\n2\n3\n", None, "a.csv has 2, b.csv has 3"),
-        ("id,y\n2,1\n1,2\n", None, "'id' holds the same distinct values"),
+        ("ID,y\n2,1\n1,2\n", None, "'id' names the rows of both .* in different orders"),
+        ("x,y\n5,1\n6,2\n", None, "'x' names the rows of both .* leave it out"),
         ("id,y\n01,1\n02,2\n", "id", "No key of a.csv, such as '1'.*'01'"),
     ],
 )

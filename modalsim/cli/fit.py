@@ -48,11 +48,13 @@ def fit(
     from modalsim.spreadsheet import write_csv
 
     n_classes = _class_count(classes)
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} already exists. Choose a new or empty folder for --out.")
+    out = out.expanduser()
+    modalsim.check_free(out)
     files = modalsim.read_files(
         data, modality, key=key, label=label, pairing=pairing, size=size, rate=rate
     )
+    for name, rows in files.views.items():
+        print(f"{name}: {_contents(files.metadata['columns'].get(name), rows.shape[1:])}")
     _print_notes(files.metadata["notes"])
     teacher = modalsim.SelfTeacher(n_classes, stimuli=stimuli, random_state=trial)
     model = teacher.fit(files.environment()).model_
@@ -65,7 +67,9 @@ def fit(
     print(f"{len(sizes)} categories in {len(assignments):,} rows, of sizes {sizes.tolist()}.")
     print(f"The modalities, each alone, agree on {model.agreement:.1%} of the rows.")
     if model.classes:
-        print(f"\nAgainst the labels:\n{model.evaluate().round(3).rename_axis(None)}\n")
+        meanings = ", ".join(f"{i} is {name!r}" for i, name in sorted(model.output_classes.items()))
+        print(f"\nAgainst the labels, where {meanings}:")
+        print(model.evaluate().round(3).rename_axis(None).to_string(), end="\n\n")
     print(f"Wrote {out / 'assignments.csv'}, {out / 'model.npz'} and {page}.")
 
 
@@ -95,7 +99,7 @@ def predict(
     _print_notes([f"{name}: not given." for name in fitted.modalities if name not in files.views])
     assignments = files.assignments(fitted)
     if out is None:
-        write_csv(assignments, sys.stdout)
+        write_csv(assignments, sys.stdout.buffer)
     else:
         out.parent.mkdir(parents=True, exist_ok=True)
         write_csv(assignments, out)
@@ -108,6 +112,13 @@ def _class_count(classes: str) -> int | Literal["auto"]:
     if classes != "auto":
         raise InputError(f"--classes must be auto or a whole number from 2; got {classes!r}.")
     return "auto"
+
+
+def _contents(columns: list[str] | None, shape: tuple[int, ...]) -> str:
+    if columns is None:
+        return f"{' × '.join(map(str, shape))} values"
+    more = f", and {len(columns) - 12:,} more" if len(columns) > 12 else ""
+    return ", ".join(columns[:12]) + more
 
 
 def _print_notes(notes: list[str]) -> None:

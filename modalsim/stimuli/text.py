@@ -1,6 +1,5 @@
 """Turn a text file, however it was saved, into a string."""
 
-import io
 from pathlib import Path
 
 from bs4 import UnicodeDammit
@@ -18,4 +17,4 @@ def read_text(path: str | Path) -> str:
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
     if text is None or "\0" in text:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return io.StringIO(text, newline=None).read()
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -50,7 +50,7 @@ def numbers(cells: np.ndarray, usual_mark: str | None) -> np.ndarray:
         return cells.astype(float)
     if usual_mark != ",":
         try:
-            return np.where(cells == "", "nan", cells).astype(float)
+            return np.where((cells == "") | (cells == "NA"), "nan", cells).astype(float)
         except ValueError:
             pass  # Not all plain, so read the cells one by one.
     texts = cells.tolist()

@@ -1,54 +1,19 @@
 """Read users' files into rows that line up across the modalities."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from modalsim.errors import InputError, check_choice, unknown
-from modalsim.stimuli.paired import ClassPairedData, PairedData
 from modalsim.stimuli.readers import joining
-from modalsim.stimuli.readers.joining import ABSENT, Join
+from modalsim.stimuli.readers.aligned import Files, align
+from modalsim.stimuli.readers.formats import read_table
+from modalsim.stimuli.readers.joining import Join
 from modalsim.stimuli.readers.places import Modalities, Place, places
 from modalsim.stimuli.readers.sources import Source, from_array, from_folder, from_table, read_array
-from modalsim.stimuli.readers.tables import read_table
-from modalsim.stimuli.views import as_labels, frozen, missing_notes
-
-
-@dataclass(frozen=True, eq=False)
-class Files:
-    """What was read: for each modality an array with a row for each moment, NaN where absent."""
-
-    views: dict[str, np.ndarray]
-    keys: list[str] | None
-    """Each row's key or file name, if the rows have any."""
-    labels: np.ndarray | None
-    metadata: dict[str, Any]
-    """The notes, and all that `read_files_like` needs to read other files the same way."""
-
-    def environment(self, holdout: float = 0.0, split: int = 0) -> PairedData | ClassPairedData:
-        """The environment that presents these rows."""
-        world: PairedData | ClassPairedData
-        if self.metadata["pairing"] == "class" and self.labels is not None:
-            own = {name: ~np.isnan(v).reshape(len(v), -1)[:, 0] for name, v in self.views.items()}
-            views = {name: frozen(self.views[name][rows]) for name, rows in own.items()}
-            labels = {name: self.labels[rows] for name, rows in own.items()}
-            world = ClassPairedData(views, labels, holdout, split)
-        else:
-            world = PairedData(self.views, self.labels, holdout, split)
-        world.metadata = self.metadata
-        return world
-
-    def assignments(self, model: Any) -> pd.DataFrame:
-        """Each row's class by each modality alone and "together"; -1 where there is no data."""
-        classes = {name: model.predict({name: rows}) for name, rows in self.views.items()}
-        frame = pd.DataFrame({**classes, "together": model.predict(self.views)})
-        if self.keys is not None:
-            frame.insert(0, self.metadata["key"] or "file", self.keys, allow_duplicates=True)
-        return frame
+from modalsim.stimuli.views import as_labels, frozen
 
 
 def read_files(
@@ -84,7 +49,7 @@ def read_files(
     join = _join(parts, pairing)
     if pairing == "name" and join.keys is not None:
         joining.refuse_unpaired(parts, join)
-    return _assemble(sources, join, _labels(parts, join, label), key, pairing)
+    return align(sources, join, _labels(parts, join, label), key, pairing)
 
 
 def read_files_like(
@@ -113,6 +78,8 @@ def read_files_like(
             )
     else:
         found = places(path, modalities)
+        if modalities is None:  # A folder may have gained others, such as the results.
+            found = {name: place for name, place in found.items() if name in media} or found
     tables = {place.path for place in found.values() if place.is_table}
     if key is None and tables and (earlier := metadata.get("key")) is not None:
         joins_files = len({place.path for place in found.values()}) > 1
@@ -121,14 +88,13 @@ def read_files_like(
 
     sources = {}
     for name, place in found.items():
-        if place.is_table and name in columns and not place.patterns:
-            table = read_table(place.path)
-            sources[name] = from_table(table, list(map(table.column, columns[name])), key, None)
+        if place.is_table and name in columns:
+            sources[name] = _same_columns(name, place, columns[name], key)
         else:
             sources[name] = _source(place, key, None, media.get(name, {}))
     _refuse_shared_columns(sources)
     pairing = metadata.get("pairing", "name")
-    return _assemble(sources, _join(list(sources.values()), pairing), None, key, pairing)
+    return align(sources, _join(list(sources.values()), pairing), None, key, pairing)
 
 
 def _source(place: Place, key: str | None, label: str | None, media: Mapping[str, Any]) -> Source:
@@ -142,40 +108,27 @@ def _source(place: Place, key: str | None, label: str | None, media: Mapping[str
     return from_array(place.path)
 
 
+def _same_columns(name: str, place: Place, learnt: list[str], key: str | None) -> Source:
+    table = read_table(place.path)
+    if missing := [column for column in learnt if table.find(column) is None]:
+        raise InputError(
+            f"{table.path} lacks the column {missing[0]!r} of the modality {name!r} (columns "
+            f"lacking: {len(missing):,} of {len(learnt):,}). Add it, with empty cells if it was "
+            "not measured, or leave the modality out."
+        )
+    columns = [table.column(column) for column in learnt]
+    if place.patterns and not set(columns) <= set(table.matching(place.patterns)):
+        raise InputError(
+            f"The modality {name!r} was learnt from the columns {learnt}, and columns are "
+            f"matched by name; got {list(place.patterns)}."
+        )
+    return from_table(table, columns, key, None)
+
+
 def _join(sources: Sequence[Source], pairing: str) -> Join:
     if all(source.keys is None for source in sources):
         return joining.by_row(sources)
     return joining.apart(sources) if pairing == "class" else joining.by_key(sources)
-
-
-def _assemble(
-    sources: Mapping[str, Source],
-    join: Join,
-    labels: np.ndarray | None,
-    key: str | None,
-    pairing: str,
-) -> Files:
-    views, notes = {}, []
-    for (name, source), positions in zip(sources.items(), join.positions, strict=True):
-        rows = source.rows[positions]
-        rows[positions == ABSENT] = np.nan
-        views[name] = frozen(rows)
-        notes += source.notes
-        if skipped := len(source.rows) - np.sum(positions != ABSENT):
-            notes.append(f"{source.path}: skipped empty rows: {skipped:,}.")
-    if pairing == "class":
-        notes.append("The files are paired by class, as their subfolders give it.")
-        notes += missing_notes({name: source.rows for name, source in sources.items()})
-    else:
-        notes += missing_notes(views)
-    metadata = {
-        "columns": {name: source.columns for name, source in sources.items() if source.columns},
-        "media": {name: source.media for name, source in sources.items() if source.media},
-        "key": key,
-        "pairing": pairing,
-        "notes": list(dict.fromkeys(notes)),
-    }
-    return Files(views, join.keys, labels, metadata)
 
 
 def _labels(sources: Sequence[Source], join: Join, label: str | None) -> np.ndarray | None:
@@ -191,8 +144,10 @@ def _labels(sources: Sequence[Source], join: Join, label: str | None) -> np.ndar
             own = np.array([*(source.labels or ()), None], dtype=object)[positions]
             labels = np.where(np.equal(own, np.array(None)), labels, own)
     if label is not None and not any(usable):
-        names = [name for s in sources if s.columns for name in read_table(s.path).names]
+        names = [name for s in sources if s.table for name in s.table.names]
         raise unknown("label column", label, names)
+    if label is not None and not any(labels):
+        raise InputError(f"The label column {label!r} is empty in every row.")
     return frozen(labels) if any(usable) else None
 
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ def read_images(
 
     Left out, `colour` is kept if any of the images has some.
     """
-    size = check_whole("size", size, 2, 256)
+    size = check_whole("size", size, 2, 128)
     what = f"{len(paths):,} images of {size} × {size} pixels"
     check_size(what, len(paths) * size**2 * 12, 2 * GIB, "Choose a smaller size.")
     pixels = np.empty((len(paths), size, size, 3), dtype=np.float32)
@@ -43,18 +44,28 @@ def _pixels(path: Path, size: int) -> np.ndarray:
     try:
         with (
             warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            Image.open(path, formats=FORMATS) as file,
+            Image.open(path, formats=FORMATS) as image,
         ):
-            what = f"Its {file.width:,} × {file.height:,} pixels"
-            check_size(what, 4 * file.width * file.height, GIB / 4, "Scale it down first.")
-            image = ImageOps.exif_transpose(file)
+            what = f"Its {image.width:,} × {image.height:,} pixels"
+            check_size(what, 4 * image.width * image.height, GIB / 4, "Scale it down first.")
+            image.draft(None, (8 * size, 8 * size))  # A photo decodes faster at a smaller scale.
+            ImageOps.exif_transpose(image, in_place=True)
+            return _shrunk(image, size)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"Cannot read the image {path}. {error}") from None
 
+
+def _shrunk(image: Any, size: int) -> np.ndarray:
+    """(size, size, 3) on a white ground, or (size, size, 1) from 16-bit and float images."""
+    from PIL import Image
+
+    def resized(mode: str) -> np.ndarray:
+        converted = image if image.mode == mode else image.convert(mode)
+        return np.asarray(converted.resize((size, size), Image.Resampling.BILINEAR), np.float32)
+
     if image.mode.startswith(("I", "F")):  # Converting these to RGB would clip them at 255.
-        grey = Image.fromarray(np.asarray(image, dtype=np.float32))
-        levels = np.asarray(grey.resize((size, size), Image.Resampling.BILINEAR))
-        return levels[..., None] / (1 if image.mode == "F" else 257)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.asarray(image.convert("RGB").resize((size, size), Image.Resampling.BILINEAR))
+        return resized("F")[..., None] / (1 if image.mode == "F" else 257)
+    if not image.has_transparency_data:
+        return resized("RGB")
+    colours, opacity = np.split(resized("RGBA"), [3], axis=-1)
+    return 255 - (255 - colours) * opacity / 255

@@ -6,7 +6,6 @@ from itertools import combinations
 from pathlib import PurePosixPath
 
 import numpy as np
-import pandas as pd
 
 from modalsim.errors import InputError
 from modalsim.stimuli.readers.sources import MEDIA, Source
@@ -22,10 +21,12 @@ class Join:
 
 
 def by_row(sources: Sequence[Source]) -> Join:
-    """Join the i-th rows. A row of empty cells keeps its place if the lengths then agree."""
+    """Join the i-th rows. A row of empty cells keeps its place wherever it may be a moment."""
     filled = [_filled(source) for source in sources]
     if len({len(source.rows) for source in sources}) == 1:
-        filled = [np.unique(np.concatenate(filled))] * len(sources)
+        anywhere = np.unique(np.concatenate(filled))
+        kept = anywhere if _marks_every_moment(sources) else np.arange(anywhere[-1] + 1)
+        filled = [kept] * len(sources)
     if len({len(rows) for rows in filled}) > 1:
         lengths = {str(s.path): len(rows) for s, rows in zip(sources, filled, strict=True)}
         raise InputError(
@@ -86,7 +87,16 @@ def refuse_unpaired(sources: Sequence[Source], join: Join) -> None:
 
 
 def _filled(source: Source) -> np.ndarray:
-    return np.arange(len(source.rows)) if source.empty is None else np.flatnonzero(~source.empty)
+    if source.table is None:
+        return np.arange(len(source.rows))
+    return np.flatnonzero(~source.table.empty_rows)
+
+
+def _marks_every_moment(sources: Sequence[Source]) -> bool:
+    """Whether a column such as an id or label is never empty, so that an empty row is a spacer."""
+    measured = {(source.path, name) for source in sources for name in source.columns or ()}
+    full = {(s.path, name) for s in sources if s.table for name in s.table.full_columns}
+    return bool(full - measured)
 
 
 def _rows_by_key(sources: Sequence[Source]) -> list[dict[str, int]]:
@@ -119,14 +129,14 @@ def _file_name(key: str, with_subfolders: bool) -> str:
 
 
 def _refuse_unnamed_key(one: Source, other: Source) -> None:
-    """An identifier in both files would be learnt from, and their rows may not even be in step."""
-    if one.columns is None or other.columns is None:
+    """An identifier in both files may show that their rows are out of step, or be learnt from."""
+    if one.table is None or other.table is None or one.table is other.table:
         return
-    for name in (name for name in one.columns if name in other.columns):
-        mine = pd.Index(one.rows[:, one.columns.index(name)]).dropna()
-        theirs = pd.Index(other.rows[:, other.columns.index(name)]).dropna()
-        if len(mine) > 1 and mine.is_unique and set(mine) == set(theirs):
-            raise InputError(
-                f"The column {name!r} holds the same distinct values in {one.path} and "
-                f"{other.path}. Name it as the key, or choose columns that leave it out."
-            )
+    for name, mine, theirs in one.table.common_columns(other.table):
+        distinct = set(mine)
+        if len(distinct) == len(mine) > 1 and 2 * len(distinct.intersection(theirs)) > len(mine):
+            where = f"The column {name!r} names the rows of both {one.path} and {other.path}"
+            if mine != theirs:
+                raise InputError(f"{where}, in different orders. Name it as the key.")
+            if name in (one.columns or ()):
+                raise InputError(f"{where}. Name it as the key, or leave it out of the columns.")

@@ -23,7 +23,7 @@ Rows = Iterable[tuple[int, list[str]]]
 
 def delimited_rows(path: Path) -> tuple[Rows, str]:
     """The rows of a text file, without blank lines, and the delimiter that split them."""
-    lines = read_text(path).split("\n")
+    lines = read_text(path).rstrip("\n").split("\n")
 
     def regularity(delimiter: str) -> int:
         head = csv.reader(lines[:HEAD], delimiter=delimiter)
@@ -35,7 +35,7 @@ def delimited_rows(path: Path) -> tuple[Rows, str]:
         start = 1
         try:
             for row in reader:
-                if row:
+                if row or is_one_column:  # There a blank line is how a missing value is saved.
                     yield start, row
                 start = reader.line_num + 1
         except csv.Error as error:
@@ -43,7 +43,8 @@ def delimited_rows(path: Path) -> tuple[Rows, str]:
 
     # The comma loses ties, since decimal commas split rows regularly too.
     delimiter = max("\t;|,", key=regularity)
-    delimiter = delimiter if regularity(delimiter) else ","
+    is_one_column = not regularity(delimiter)
+    delimiter = "," if is_one_column else delimiter
     return rows(delimiter), delimiter
 
 

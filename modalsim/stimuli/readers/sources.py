@@ -29,9 +29,9 @@ class Source:
     keys: Sequence[str] | None = None
     """What joins a row to other modalities' rows: a key cell, or a file's path in its folder."""
     labels: Sequence[Any] | None = None
-    empty: np.ndarray | None = None
-    """A mask of the rows that have no cell filled, in any column of the table."""
+    table: Table | None = None
     columns: list[str] | None = None
+    """The names of the table's columns that `rows` holds."""
     media: dict[str, Any] | None = None
     """How the files of a folder were read."""
     notes: list[str] = field(default_factory=list)
@@ -44,13 +44,10 @@ def from_table(table: Table, columns: list[int], key: str | None, label: str | N
     columns = [column for column in columns if column not in (key_column, label_column)]
     if not columns:
         raise InputError(f"A modality needs a column of {table.path} besides the key and label.")
-    # Looking a column up by its name refuses a name that the file repeats.
     names = [table.names[column] for column in columns]
-    if len(set(names)) < len(names):
-        for name in names:
-            table.find(name)
-    source = Source(table.path, table.values(columns))
-    source.columns, source.empty = names, table.empty_rows
+    for name in names:
+        table.column(name)  # Refuses a name that the file repeats, which predict could not match.
+    source = Source(table.path, table.values(columns), table=table, columns=names)
     if key_column is not None:
         source.keys = _keys(table, key_column)
     if label_column is not None:
@@ -133,7 +130,9 @@ def _visible_files(folder: Path) -> list[Path]:
 
     found = []
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        folders[:] = filter(_is_visible, folders)
+        here = Path(parent).resolve()
+        loops = [name for name in folders if here.is_relative_to((here / name).resolve())]
+        folders[:] = [name for name in folders if _is_visible(name) and name not in loops]
         found += [Path(parent, name) for name in names if _is_visible(name)]
     return sorted(found, key=Path.as_posix)
 
