@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import textwrap
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,10 +19,11 @@ from modalsim.stimuli.environment import Environment
 from modalsim.stimuli.layout import Block, Layout
 from modalsim.stimuli.lookup import EnvironmentLike, make_environment
 from modalsim.stimuli.stream import Stream, private_copy
-from modalsim.stimuli.structure import shared_structure
+from modalsim.stimuli.structure import share_anything
 
 _SEEDS = Seeds.of(0, None)
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+_COLUMNS = "(Accuracy of each modality alone: by similarity, and when it is told the causes.)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +45,10 @@ class Checkup:
         table.insert(0, "shape", shapes)
         lines = [
             "The environment keeps the contract.",
-            f"Classes: {', '.join(map(str, self.classes)) or 'not given'}",
+            f"Classes: {textwrap.shorten(', '.join(map(str, self.classes)), 400) or 'not given'}",
             "",
             table.reset_index().to_string(index=False, float_format="{:.2f}".format),
+            *[_COLUMNS] * bool(self.classes),
             "",
             *self.notes,
         ]
@@ -64,8 +67,13 @@ def check_environment(environment: EnvironmentLike, /, **options: Any) -> Checku
         raise InputError(f"The environment raised {_described(error)}") from error
     table = baselines(plain.environment)
     sample = as_run.survey(4096)
-    shared = len(sample.inputs) > 1 and bool(shared_structure(sample.inputs).shared)
+    shared = len(sample.inputs) > 1 and share_anything(sample.inputs)
     notes = [_on_sharing(len(sample.inputs), shared), *_on_baselines(table, plain.probes(0))]
+    if _keeps_state(plain):
+        notes.append(
+            "Each sample depends on the ones before. That is allowed for state kept on self, "
+            "since training, warm-up and probes each get their own copy."
+        )
     return Checkup(plain.layout.shapes, plain.layout.classes, table, shared, notes)
 
 
@@ -116,6 +124,14 @@ def _draws(world: Environment, layout: Layout, seed: int) -> list[Block]:
     return [*blocks, layout.block(private_copy(world).probes(rng))]
 
 
+def _keeps_state(plain: Stream) -> bool:
+    source = private_copy(plain.environment)
+    first, second = (
+        plain.layout.block(source.sample(101, np.random.default_rng(0))) for _ in range(2)
+    )
+    return _difference([first], [second]) is not None
+
+
 def _difference(blocks: list[Block], others: list[Block]) -> str | None:
     for block, other in zip(blocks, others, strict=True):
         method = "probes" if block is blocks[-1] else "sample"
@@ -134,7 +150,8 @@ def _global_state() -> bytes:
 def _described(error: Exception) -> str:
     """The error, and its last line in the first file that is not modalsim's."""
     frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if Path(__file__).parent not in Path(frame.filename).parents]
+    package = Path(__file__).parent
+    theirs = [frame for frame in frames if package not in Path(frame.filename).parents]
     theirs = [frame for frame in theirs if frame.filename == theirs[0].filename]
     where = f" at line {theirs[-1].lineno} of {theirs[-1].filename}" if theirs else ""
     return f"{type(error).__name__}{where}: {error}"
@@ -142,7 +159,7 @@ def _described(error: Exception) -> str:
 
 def _on_sharing(modalities: int, shared: bool) -> str:
     if modalities == 1:
-        return "One modality alone has no teacher. Add another, or let causes persist and set lag=1."
+        return "One modality has no teacher. Add another, or let causes persist and set lag=1."
     if shared:
         return "The modalities share structure, so they can teach each other."
     return (

@@ -10,11 +10,13 @@ from typing import Any
 import cloudpickle
 
 from modalsim.errors import InputError, unknown
+from modalsim.stimuli.text import read_text
 
 
 def import_named(name: str) -> Any:
     source, _, attribute = name.rpartition(":")
-    module = _run_file(Path(source)) if source.endswith(".py") else _import_module(source)
+    is_file = source.lower().endswith(".py")
+    module = _run_file(Path(source)) if is_file else _import_module(source)
     if not hasattr(module, attribute):
         classes = [key for key, value in vars(module).items() if isinstance(value, type)]
         raise unknown(f"class in {source}:", attribute, classes)
@@ -32,11 +34,9 @@ def _import_module(name: str) -> ModuleType:
 
 def _run_file(path: Path) -> ModuleType:
     path = path.expanduser().resolve()
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    source = path.read_bytes()
+    source = read_text(path)
     # Named after its content, so an edited file is read anew and namesakes never collide.
-    name = f"modalsim_file_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
+    name = f"modalsim_file_{hashlib.sha256(bytes(path) + source.encode()).hexdigest()[:16]}"
     if name not in sys.modules:
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)

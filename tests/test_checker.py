@@ -2,6 +2,7 @@ import random
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 import modalsim
 from modalsim import InputError, Stimuli
@@ -28,6 +29,7 @@ def test_a_sound_world_is_measured():
     assert checkup.shared
     assert checkup.baselines.min(axis=None) > 0.99
     assert "'sight' hardly needs a teacher" in str(checkup)
+    assert "depends on the ones before" not in str(checkup)
 
 
 def test_a_modality_of_noise_is_pointed_out():
@@ -42,6 +44,7 @@ def test_state_is_allowed_and_the_past_counts_as_a_modality():
     world = modalsim.make_environment("moving_shapes")
     checkup = modalsim.check_environment(world)
     assert checkup.shared and "'eye' needs a teacher" in str(checkup)
+    assert "depends on the ones before" in str(checkup)
     assert world.walked is None
     assert not modalsim.check_environment("moving_shapes", shuffled=True).shared
 
@@ -107,6 +110,12 @@ def test_baselines_are_not_defeated_by_mixed_units():
     table = modalsim.baselines(modalsim.Gaussians(means, spread=[0.05, 1000]))
     assert (table.index.tolist(), table.columns.tolist()) == (["body"], ["kmeans", "supervised"])
     assert table.min(axis=None) > 0.99
+
+
+def test_the_supervised_ceiling_is_near_the_best_possible():
+    world = modalsim.Gaussians({"a": {0: -0.5, 1: 0.5}})
+    scores = [modalsim.baselines(world, trial=trial).supervised["a"] for trial in range(4)]
+    assert np.mean(scores) == pytest.approx(norm.cdf(0.5), abs=0.02)
 
 
 def test_a_small_tables_repeats_do_not_make_noise_look_learnable():

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from modalsim.cli import fit, report, run, workshop
+from modalsim.cli import fit, report, run, sweep, workshop
 from modalsim.cli.options import EXTRA
 from modalsim.errors import InputError
 
@@ -17,6 +17,7 @@ app = typer.Typer(
 app.command()(run.environments)
 app.command()(fit.fit)
 app.command()(fit.predict)
+app.command()(sweep.sweep)
 app.command()(workshop.new)
 app.command(context_settings=EXTRA)(workshop.check)
 app.command(context_settings=EXTRA)(workshop.watch)

@@ -1,1 +1,1 @@
-"""The live view: a model in the browser, on Mesa's SolaraViz."""
+"""The live view: Mesa's SolaraViz, served to this computer alone."""

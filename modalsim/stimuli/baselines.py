@@ -16,7 +16,7 @@ from modalsim.stimuli.layout import Block
 from modalsim.stimuli.lookup import EnvironmentLike, make_environment
 from modalsim.stimuli.stream import Stream
 
-NEIGHBOURS = 5
+NEIGHBOURS = (5, 50)  # Few follow fine detail; many do better where classes overlap.
 
 
 def baselines(
@@ -25,8 +25,8 @@ def baselines(
     """Each modality's accuracy under `kmeans` and under `supervised` nearest neighbours.
 
     Both learn from `stimuli` moments and are scored on the probes of a model of that `trial`.
-    Each gets the better of two tries: with the columns as they are, and scaled one by one.
-    A world without causes gives NaN.
+    Each gets its best try: with the columns as they are or scaled one by one, and with few
+    neighbours or many. A world without causes gives NaN.
     """
     stream = Stream(make_environment(environment, **options), Seeds.of(trial, None))
     training, probes = stream.survey(check_whole("stimuli", stimuli, 100)), stream.probes(0)
@@ -52,7 +52,7 @@ def _scores(
         return np.full(2, np.nan)
     if measured:  # A small table comes round many times, and a row's copies would outvote all else.
         first = ~pd.DataFrame(np.column_stack([rows, cause])).duplicated().to_numpy()
-        if first.sum() >= 2 * NEIGHBOURS * classes:
+        if first.sum() >= 2 * min(NEIGHBOURS) * classes:
             rows, cause = rows[first], cause[first]
     tries = []
     for by_column in (False, True):
@@ -61,6 +61,7 @@ def _scores(
         clusters = KMeans(classes, n_init=10, random_state=0).fit(learnt).predict(tested)
         counts = contingency_matrix(truth, clusters)
         matched = counts[linear_sum_assignment(counts, maximize=True)].sum() / len(truth)
-        neighbours = KNeighborsClassifier(min(NEIGHBOURS, len(rows))).fit(learnt, cause)
-        tries.append((matched, neighbours.score(tested, truth)))
+        for count in NEIGHBOURS:
+            neighbours = KNeighborsClassifier(min(count, len(rows))).fit(learnt, cause)
+            tries.append((matched, neighbours.score(tested, truth)))
     return np.max(tries, axis=0)

@@ -53,8 +53,8 @@ patterns.hen = 500
 """
 
 
-def write_starter(name: str) -> str:
-    """Write NAME.py, or NAME if it ends in .toml, and return how to name that environment."""
+def write_starter(name: str) -> tuple[Path, str]:
+    """Write NAME.py, or NAME if it ends in .toml. Gives the file and the environment's name."""
     path = Path(name if name.endswith((".py", ".toml")) else f"{name}.py").expanduser()
     if path.suffix == ".toml":
         text, environment = TOML, str(path)
@@ -67,7 +67,7 @@ def write_starter(name: str) -> str:
             file.write(text)
     except FileExistsError:
         raise InputError(f"{path} exists, and is left as it is. Choose another name.") from None
-    return environment
+    return path, environment
 
 
 def _class_name(stem: str) -> str:
