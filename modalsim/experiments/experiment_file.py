@@ -8,18 +8,18 @@ from typing import Any
 import pandas as pd
 
 from modalsim.errors import InputError, unknown
+from modalsim.experiments.plan import ARGUMENTS
 from modalsim.experiments.sweep import sweep
 from modalsim.stimuli.text import read_text
 
 FORMAT = 1
-_FOR_SWEEP = ("parameters", "trials", "stimuli", "every", "reporters", "representations", "workers")
 
 
 def run_experiment(path: str | Path, out: str | Path | None = None, **changes: Any) -> pd.DataFrame:
     """Run or resume an experiment file, and return its scores.
 
-    Results go to `out`, by default a folder beside the file and named like it. `changes` are
-    arguments of `sweep`, and take precedence over the file.
+    Results go to `out`, by default to runs/<name>/. `changes` are arguments of `sweep`, and take
+    precedence over the file.
     """
     path = Path(path).expanduser()
     text, folder = read_text(path), Path(out or default_folder(path)).expanduser().absolute()
@@ -38,7 +38,9 @@ def run_experiment(path: str | Path, out: str | Path | None = None, **changes: A
 
 
 def default_folder(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix else path.with_name(f"{path.name}_results")
+    """It depends on the file alone, so a sweep resumes from whichever folder it is started."""
+    runs = path.parent if path.absolute().parent.name == "runs" else path.parent / "runs"
+    return runs / path.stem
 
 
 def _arguments(file: dict[str, Any]) -> dict[str, Any]:
@@ -46,8 +48,8 @@ def _arguments(file: dict[str, Any]) -> dict[str, Any]:
         raise InputError(f"This modalsim reads format {FORMAT}; got {found!r}.")
     file.pop("description", None)
     for key in file:
-        if key not in _FOR_SWEEP:
-            error = unknown("key", key, [*_FOR_SWEEP, "description", "format"])
+        if key not in ARGUMENTS:
+            error = unknown("key", key, [*ARGUMENTS, "description", "format"])
             raise InputError(f"{error} The model's keywords go under [parameters].")
     if "parameters" not in file:
         raise InputError("A table [parameters] is needed, with the model's keywords.")

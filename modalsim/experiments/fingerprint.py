@@ -8,6 +8,7 @@ import inspect
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from numbers import Real
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -31,18 +32,23 @@ def fingerprint(plan: Plan, conditions: Sequence[Condition]) -> dict[str, str]:
     after = _definitions(plan)
     # What changes just by sampling is a log or a cache, and no part of the definition.
     found = {name: digest for name, digest in before.items() if after.get(name) == digest}
-    for condition in conditions:
-        if isinstance(name := condition.keywords.get("environment"), str) and ":" in name:
-            if f"the file of {name}" not in found:
-                found[f"the file of {name}"] = _hash(*_source_lines(name))
+    given = [condition.keywords.get("environment") for condition in conditions]
+    for name in dict.fromkeys(name for name in given if isinstance(name, str) and ":" in name):
+        found[f"the file of {name}"] = _hash(*_source_lines(name))
     return found | {"the environment's stimuli": stimuli}
+
+
+def logs(plan: Plan, earlier: Mapping[str, str]) -> list[str]:
+    """What the runs themselves have changed, such as a list that a reporter appends to."""
+    return [name for name, now in _definitions(plan).items() if earlier.get(name, now) != now]
 
 
 def _definitions(plan: Plan) -> dict[str, str]:
     digests = _Digests()
     for keywords in plan.keywords:
         for name, value in keywords.items():
-            digests.note("the environment's data" if name == "environment" else name, value)
+            if not isinstance(value, Real | str | None):  # The manifest holds those as they are.
+                digests.note("the environment's data" if name == "environment" else name, value)
     for name, reporter in plan.reporters.items():
         digests.note(f"the reporter {name!r}", reporter)
     return {name: _hash(*parts) for name, parts in digests.named.items()}

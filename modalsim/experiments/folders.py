@@ -17,9 +17,9 @@ FORMAT = 1
 MANIFEST = "_manifest.json"  # Parquet readers skip names that start with "_" or ".".
 LOCK = ".lock"
 _PACKAGES = ("modalsim", "mesa", "numpy", "numba", "scipy", "scikit-learn", "pandas", "pyarrow")
-_NEEDED = {
-    "run": {"settings": dict, "modalities": dict, "classes": list},
-    "sweep": {"settings": dict, "parameters": list, "runs": int, "fingerprint": dict},
+_NEEDED: dict[str, dict[str, type]] = {
+    "run": {"modalities": dict, "classes": list},
+    "sweep": {"parameters": list, "runs": int, "fingerprint": dict},
 }
 
 
@@ -29,12 +29,11 @@ def check_free(folder: str | Path) -> None:
     nearest = next(path for path in [folder, *folder.absolute().parents] if os.path.lexists(path))
     if not nearest.is_dir():
         raise InputError(f"Results need a folder, but {nearest} is not one.")
-    if nearest == folder:
-        if names := sorted(p.name for p in folder.iterdir() if not p.name.startswith(".")):
-            raise InputError(
-                f"{folder} already holds {names[0]}, and nothing is overwritten. "
-                "Choose a new or empty folder."
-            )
+    if taken := min(folder.glob("[!.]*"), default=None):
+        raise InputError(
+            f"{folder} already holds {taken.name}, and nothing is overwritten. "
+            "Choose a new or empty folder."
+        )
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(f"There is no permission to write in {nearest}.")
 
@@ -50,16 +49,22 @@ def read_manifest(folder: str | Path) -> dict[str, Any]:
     try:
         manifest = json.loads(path.read_bytes())
         if manifest["format"] == FORMAT:
-            needed = {"tables": list, "versions": dict, **_NEEDED[manifest["kind"]]}
-            if wrong := [k for k, kind in needed.items() if not isinstance(manifest[k], kind)]:
-                raise KeyError(wrong[0])
-            return manifest
+            return _checked(manifest)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is damaged, or is not modalsim's: {error!r}.") from None
     raise InputError(
         f"{path.parent} has format {manifest['format']!r}, and this modalsim reads format "
         f"{FORMAT}. If a newer version wrote it, upgrade modalsim."
     )
+
+
+def _checked(manifest: dict[str, Any]) -> dict[str, Any]:
+    needed = {"tables": list, "versions": dict, "settings": dict, **_NEEDED[manifest["kind"]]}
+    if wrong := [key for key, kind in needed.items() if not isinstance(manifest[key], kind)]:
+        raise KeyError(wrong[0])
+    if manifest["kind"] == "sweep" and {*map(type, manifest["settings"]["conditions"])} != {dict}:
+        raise KeyError("conditions")
+    return manifest
 
 
 def new_manifest(kind: str, tables: list[str], **entries: Any) -> dict[str, Any]:

@@ -110,7 +110,7 @@ class Labels:
 
 
 def _grids(parameters: Parameters) -> Sequence[Mapping[str, Any]]:
-    grids = parameters if isinstance(parameters, list | tuple) else [parameters]
+    grids: Any = parameters if isinstance(parameters, list | tuple) else [parameters]
     for grid in grids or [parameters]:
         if not (isinstance(grid, Mapping) and all(isinstance(name, str) for name in grid)):
             raise InputError(
@@ -120,15 +120,11 @@ def _grids(parameters: Parameters) -> Sequence[Mapping[str, Any]]:
     return grids
 
 
-def _axes(
-    grid: Mapping[str, Any], trials: Trials
-) -> tuple[dict[str, Sequence[Any]], Sequence[int]]:
+def _axes(grid: Mapping[str, Any], trials: Trials) -> tuple[dict[str, Any], Sequence[int]]:
     axes = {name: v if isinstance(v, list | range) else [v] for name, v in grid.items()}
     for name, values in axes.items():
         if not values:
             raise InputError(f"The parameter {name!r} needs at least one value; got {values!r}.")
-    for name in sorted(axes.keys() & {"trials", "stimuli"}):
-        raise InputError(f"{name} belongs to the sweep itself. Move it out of the parameters.")
     for seed in axes.get("rng", [])[:1000]:
         if not is_left_out(seed):  # A generator would give each run what the others left of it.
             check_whole("rng in a sweep", seed, 0)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from modalsim import recording
-from modalsim.errors import InputError, check_size, check_whole
+from modalsim.errors import InputError, check_size, check_whole, unknown
 from modalsim.experiments.grid import RESULT_LIMIT, Condition, Parameters, Trials, conditions_of
 from modalsim.importing import import_named
 from modalsim.model import SelfTeachingModel
@@ -19,6 +19,26 @@ from modalsim.stimuli import lookup
 Reporter = Callable[[SelfTeachingModel], Any]
 Reporters = Mapping[str, Reporter | str]
 Every = int | Sequence[int] | None
+ARGUMENTS = ("parameters", "trials", "stimuli", "every", "reporters", "representations", "workers")
+"""Those of `sweep` that an experiment file can give."""
+
+
+@dataclass
+class Attribute:
+    """A reporter that is given by name, as Mesa's may be."""
+
+    name: str
+
+    def __call__(self, model: SelfTeachingModel) -> Any:
+        return attrgetter(self.name)(model)
+
+    def check(self, model: SelfTeachingModel) -> None:
+        owner: Any = model
+        for name in self.name.split("."):
+            if not hasattr(owner, name):
+                public = [known for known in dir(owner) if not known.startswith("_")]
+                raise unknown("attribute for a reporter:", name, public)
+            owner = getattr(owner, name)
 
 
 @dataclass
@@ -66,6 +86,9 @@ def complete(plan: Plan, conditions: Sequence[Condition]) -> None:
         try:
             if (model := _first_model(condition)) is None:
                 continue
+            for reporter in plan.reporters.values():
+                if isinstance(reporter, Attribute):
+                    reporter.check(model)
             if plan.representations:
                 recorded += len(condition.trials) * _recorded_bytes(model, plan.stops)
         except InputError as error:
@@ -105,6 +128,8 @@ def _first_model(condition: Condition) -> SelfTeachingModel | None:
 def _located(error: InputError, condition: Condition, conditions: int) -> InputError:
     message = str(error)
     for name, value in condition.keywords.items():
+        if name in ARGUMENTS and message.startswith(f"Unknown setting or option {name!r}"):
+            return InputError(f"{name} belongs to the sweep itself. Move it out of the parameters.")
         if isinstance(value, tuple | set | np.ndarray) and message.startswith(name):
             message += f" To sweep {name}, give a list or a range."
     if conditions > 1:
@@ -143,7 +168,7 @@ def _reporters(given: Reporters | None, taken: Sequence[str]) -> dict[str, Repor
     reporters = {}
     for name, reporter in (given or {}).items():
         if isinstance(reporter, str):
-            reporter = import_named(reporter) if ":" in reporter else attrgetter(reporter)
+            reporter = import_named(reporter) if ":" in reporter else Attribute(reporter)
         if not (isinstance(name, str) and callable(reporter)):
             raise InputError(
                 "A reporter has a name, and is a function of the model, the name of one of its "

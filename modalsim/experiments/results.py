@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from modalsim.errors import InputError, check_choice
+from modalsim.errors import check_choice
 from modalsim.experiments import folders, run_folder, store, tables
 
 
@@ -18,10 +18,8 @@ def read_results(folder: str | Path, table: str = "scores") -> pd.DataFrame:
         frame = tables.to_frame(*tables.read([folder / f"{table}.parquet"]))
         return frame.set_index("modality") if table == "evaluation" else frame
 
-    if not (conditions := manifest["settings"].get("conditions")):
-        raise InputError(f"{folder / folders.MANIFEST} is damaged: it lists no conditions.")
-    parts = store.FolderStore(folder).parts(table)
-    frame = store.as_frame(parts, manifest["parameters"], len(conditions))
+    parts = store.FolderStore(folder, manifest).parts(table)
+    frame = store.as_frame(parts, manifest["parameters"], len(manifest["settings"]["conditions"]))
     if table == "scores" and (runs := frame["RunId"].nunique()) < manifest["runs"]:
         warnings.warn(
             f"The sweep in {folder} is unfinished: it has {runs:,} of {manifest['runs']:,} runs.",

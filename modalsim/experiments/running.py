@@ -13,6 +13,9 @@ from modalsim.experiments import tables
 from modalsim.experiments.plan import Plan
 from modalsim.model import SelfTeachingModel
 
+_MOST_ROWS = 5000  # In a batch. They wait as dicts, which take ten times the room of a table.
+_NOTHING_RECORDED = pa.schema(dict.fromkeys(["RunId", "trial", "Step", "seen"], pa.int64()))
+
 
 @dataclass
 class Batch:
@@ -22,14 +25,14 @@ class Batch:
     finished: int
     seconds: float
     left: np.ndarray
-    """The runs for which there was no time."""
+    """The runs for which there was no time or room."""
 
 
 def run_batch(plan: Plan, ids: np.ndarray, budget: float) -> Batch:
     """Run until `budget` seconds are spent, so that results never wait long behind slow runs."""
     start, finished = time.perf_counter(), 0
     rows: list[dict[str, Any]] = []
-    recorded: list[pd.DataFrame] = []
+    recorded = [_NOTHING_RECORDED.empty_table()]
     for run_id in ids.tolist():
         trial, condition = divmod(run_id, len(plan.keywords))
         run = {"RunId": run_id, "trial": trial}
@@ -37,17 +40,17 @@ def run_batch(plan: Plan, ids: np.ndarray, budget: float) -> Batch:
             model = SelfTeachingModel(**plan.keywords[condition], trial=trial)
             curve = [run | _row_at(stop, model, plan) for stop in plan.stops]
             if plan.representations:
-                recorded.append(_representations(model, plan).assign(**run))
+                recorded.append(tables.from_frame(_representations(model, plan).assign(**run)))
             rows += curve
         except Exception as error:
             rows.append(run | {"seen": plan.stops[-1], "error": f"{type(error).__name__}: {error}"})
         finished += 1
-        if time.perf_counter() - start > budget:
+        if time.perf_counter() - start > budget or len(rows) >= _MOST_ROWS:
             break
 
     found = {"scores": _scores(rows, plan)}
-    if recorded:
-        found["representations"] = tables.concatenate([tables.from_frame(f) for f in recorded])
+    if plan.representations:
+        found["representations"] = tables.concatenate(recorded)
     return Batch(found, finished, time.perf_counter() - start, ids[finished:])
 
 

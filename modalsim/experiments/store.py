@@ -15,12 +15,13 @@ from modalsim.experiments import folders, tables
 
 _SUBFOLDERS = {"scores": "", "representations": "_representations"}
 _PARTS = "part-*.parquet"
+_NO_RUNS = np.empty(0, np.int64)
 
 
 class MemoryStore:
     """Takes the folder's place in a sweep that has none."""
 
-    finished = np.empty(0, np.int64)
+    finished = _NO_RUNS
 
     def __init__(self) -> None:
         self._parts: dict[str, list[pa.Table]] = {name: [] for name in _SUBFOLDERS}
@@ -36,16 +37,18 @@ class MemoryStore:
 class FolderStore:
     """A batch counts as finished once its part of the scores exists, so that is written last."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, manifest: dict[str, Any]) -> None:
+        self.folder, self.manifest = folder, manifest
         self._schemas: dict[str, pa.Schema] = {}
-        self.finished = np.empty(0, np.int64)
+        self.finished = _NO_RUNS
 
     def parts(self, table: str) -> list[pa.Table]:
         parts = tables.read(self._paths(table))
         for part in parts:
-            if not {"RunId", "trial", "seen"} <= set(part.column_names):
+            if not all(pa.field(name, pa.int64()) in part.schema for name in ("RunId", "seen")):
                 raise InputError(f"{self.folder} holds a part that is not modalsim's.")
+        if len(np.unique(runs := _runs(parts))) < len(runs):
+            raise InputError(f"Some runs stand in two parts of {self.folder}. Remove the copy.")
         return parts
 
     def add(self, batch: Mapping[str, pa.Table]) -> None:
@@ -58,16 +61,23 @@ class FolderStore:
 
     def resume(self) -> None:
         """Find the finished runs, and complete what an interruption left half done."""
-        stored = {table: self.parts(table) for table in _SUBFOLDERS}
-        if stored["scores"]:
-            self.finished = _distinct_runs(stored["scores"], self.folder)
-        committed = self._paths("representations")
-        for path in {*(self.folder / _SUBFOLDERS["representations"]).glob(_PARTS)} - {*committed}:
+        stored = self.every_part()
+        self.finished = _runs(stored["scores"])
+        recorded = {*(self.folder / _SUBFOLDERS["representations"]).glob(_PARTS)}
+        for path in recorded - {*self._paths("representations")}:
             path.unlink()
         for table, parts in stored.items():
             if parts:
-                self._schemas[table] = parts[0].schema
                 self._widen(table, [part.schema for part in parts], check_all=True)
+
+    def every_part(self) -> dict[str, list[pa.Table]]:
+        return {table: self.parts(table) for table in self.manifest["tables"]}
+
+    def disregard(self, names: list[str]) -> None:
+        """Let the sweep resume whatever becomes of these entries of its fingerprint."""
+        if names:
+            kept = {k: v for k, v in self.manifest["fingerprint"].items() if k not in names}
+            folders.write_manifest(self.manifest | {"fingerprint": kept}, self.folder)
 
     def _widen(self, table: str, schemas: list[pa.Schema], check_all: bool = False) -> pa.Schema:
         """Keep one schema in all parts, which `pandas.read_parquet` needs. No value changes."""
@@ -82,21 +92,21 @@ class FolderStore:
 
     def _paths(self, table: str) -> list[Path]:
         names = sorted(path.name for path in self.folder.glob(_PARTS))
-        paths = [self.folder / _SUBFOLDERS[table] / name for name in names]
-        return [path for path in paths if path.exists()]  # Failed runs have no representations.
+        return [self.folder / _SUBFOLDERS[table] / name for name in names]
 
 
 @contextmanager
 def open_folder(folder: Path, manifest: dict[str, Any], ids: np.ndarray) -> Iterator[FolderStore]:
     """Begin the sweep that the manifest describes, or resume it."""
-    _matching_manifest(folder, manifest)  # Before the lock, so that a refusal leaves no trace.
+    if _matching_manifest(folder, manifest):  # Before the lock, so that a refusal leaves no trace.
+        FolderStore(folder, manifest).every_part()
     with folders.sole_writer(folder):
         stored = _matching_manifest(folder, manifest)
-        store = FolderStore(folder)
+        store = FolderStore(folder, manifest)
         store.resume()
-        latest = (stored or manifest) | {"runs": len(np.union1d(ids, store.finished))}
-        if latest != stored:
-            folders.write_manifest(latest, folder)
+        store.manifest = (stored or manifest) | {"runs": len(np.union1d(ids, store.finished))}
+        if store.manifest != stored:
+            folders.write_manifest(store.manifest, folder)
         yield store
 
 
@@ -115,11 +125,8 @@ def as_frame(
     return frame
 
 
-def _distinct_runs(parts: list[pa.Table], folder: Path) -> np.ndarray:
-    runs = np.concatenate([np.unique(part["RunId"].to_numpy()) for part in parts])
-    if len(np.unique(runs)) < len(runs):
-        raise InputError(f"Some runs stand in two parts of {folder}. Was a part copied into it?")
-    return runs
+def _runs(parts: list[pa.Table]) -> np.ndarray:
+    return np.concatenate([_NO_RUNS, *(part["RunId"].unique().to_numpy() for part in parts)])
 
 
 def _matching_manifest(folder: Path, wanted: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -150,9 +157,9 @@ def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterat
         yield f"since they were made, there has been a change in {', '.join(changed[:5])}"
 
 
-def _changed_parameter(*sweeps: list[dict[str, Any]]) -> tuple[str, Any, Any]:
-    for name in dict.fromkeys(name for cells in sweeps for name in cells[0]):
-        old, new = (list(dict.fromkeys(c.get(name) for c in cells)) for cells in sweeps)
-        if old != new:
-            return name, old, new
-    return "the list of conditions", *sweeps  # type: ignore[return-value]
+def _changed_parameter(old: list[Any], new: list[Any]) -> tuple[str, Any, Any]:
+    for name in old[0] | new[0]:
+        was, now = (list(dict.fromkeys(c.get(name) for c in cells)) for cells in (old, new))
+        if was != now:
+            return name, was, now
+    return "the list of conditions", old, new

@@ -2,7 +2,8 @@
 
 import sys
 import warnings
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack, overload
 
@@ -12,15 +13,13 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from modalsim.experiments import folders, store
-from modalsim.experiments.fingerprint import fingerprint
+from modalsim.experiments.fingerprint import fingerprint, logs
 from modalsim.experiments.grid import Condition, Parameters, Trials, run_ids
 from modalsim.experiments.plan import Every, Plan, Reporters, complete, draft
 from modalsim.experiments.workers import count_workers, run_all
 
 
 class _Options(TypedDict, total=False):
-    trials: Trials
-    stimuli: int
     every: Every
     reporters: Reporters | None
     workers: int
@@ -31,13 +30,18 @@ class _Options(TypedDict, total=False):
 
 @overload
 def sweep(
-    parameters: Parameters, *, representations: Literal[False] = False, **options: Unpack[_Options]
+    parameters: Parameters, trials: Trials = ..., stimuli: int = ..., **options: Unpack[_Options]
 ) -> pd.DataFrame: ...
 @overload
 def sweep(
-    parameters: Parameters, *, representations: Literal[True], **options: Unpack[_Options]
+    parameters: Parameters,
+    trials: Trials = ...,
+    stimuli: int = ...,
+    *,
+    representations: Literal[True],
+    **options: Unpack[_Options],
 ) -> tuple[pd.DataFrame, pd.DataFrame]: ...
-def sweep(  # type: ignore[misc]
+def sweep(
     parameters: Parameters,
     trials: Trials = None,
     stimuli: int = 10_000,
@@ -98,11 +102,13 @@ def _kept(plan: Plan) -> list[str]:
     return ["scores", "representations"] if plan.representations else ["scores"]
 
 
+@contextmanager
 def _open(
     out: str | Path | None, plan: Plan, conditions: list[Condition], ids: np.ndarray
-) -> AbstractContextManager[store.MemoryStore | store.FolderStore]:
+) -> Iterator[store.MemoryStore | store.FolderStore]:
     if out is None:
-        return nullcontext(store.MemoryStore())
+        yield store.MemoryStore()
+        return
     settings = {
         "conditions": [condition.cells for condition in conditions],
         "stimuli": plan.stops[-1],
@@ -118,7 +124,11 @@ def _open(
         settings=settings,
         fingerprint=fingerprint(plan, conditions),
     )
-    return store.open_folder(Path(out).expanduser().absolute(), manifest, ids)
+    with store.open_folder(Path(out).expanduser().absolute(), manifest, ids) as results:
+        try:
+            yield results
+        finally:
+            results.disregard(logs(plan, manifest["fingerprint"]))
 
 
 def _labelled(table: pa.Table, cells: dict[str, pa.Array], conditions: int) -> pa.Table:

@@ -29,7 +29,8 @@ def to_frame(table: pa.Table, order: np.ndarray | None = None) -> pd.DataFrame:
             columns[name] = pd.Series([_array(cell) for cell in column], dtype=object)
         else:
             nullable = column.null_count or (name in _NEURONS_AND_CLASSES and "modality" in columns)
-            columns[name] = column.to_pandas(types_mapper=_NULLABLE.get if nullable else None)
+            types = _NULLABLE.get if nullable else None
+            columns[name] = pa.table({name: column}).to_pandas(types_mapper=types)[name]
     return pd.DataFrame(columns, copy=False)
 
 
@@ -52,7 +53,7 @@ def concatenate(parts: Sequence[pa.Table]) -> pa.Table:
     return pa.concat_tables([widened(part, schema) for part in parts])
 
 
-def read(paths: Sequence[Path], columns: Sequence[str] | None = None) -> list[pa.Table]:
+def read(paths: Sequence[Path]) -> list[pa.Table]:
     """Each file's table, unless they are too large together."""
     parts, size = [], 0
     for path in paths:
@@ -60,7 +61,7 @@ def read(paths: Sequence[Path], columns: Sequence[str] | None = None) -> list[pa
             with pq.ParquetFile(path, page_checksum_verification=True) as file:
                 size += _unpacked_size(file.metadata)
                 check_size(f"Reading the results in {path.parent}", size, READ_LIMIT)
-                parts.append(file.read(columns, use_threads=False))
+                parts.append(file.read(use_threads=False))
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{path} is missing or damaged: {error}") from None
     return parts

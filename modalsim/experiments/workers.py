@@ -67,6 +67,20 @@ def count_workers(workers: Any, client: Any) -> int:
     return check_whole("workers (or -1, for all cores)", workers, 1, 1024)
 
 
+def connect(address: str) -> Any:
+    """A client of the Dask scheduler at that address."""
+    try:
+        from distributed import Client
+    except ModuleNotFoundError:
+        raise InputError("A cluster needs Dask: pip install 'modalsim[cluster]'.") from None
+    try:
+        return Client(address)
+    except ValueError as error:
+        raise InputError(
+            f"A scheduler's address looks like tcp://HOST:8786; got {address!r} ({error})."
+        ) from None
+
+
 def run_all(plan: Plan, ids: np.ndarray, workers: int, client: Any) -> Batches:
     """Batches in the order in which they finish."""
     if client is not None and len(ids):

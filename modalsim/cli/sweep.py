@@ -1,0 +1,65 @@
+"""`modalsim sweep`: run or resume an experiment file."""
+
+import sys
+import warnings
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import modalsim
+from modalsim.errors import InputError
+
+_SHOWN = 40
+
+
+def sweep(
+    file: Annotated[Path, typer.Argument(help="An experiment file, such as runs/crosstalk.toml.")],
+    out: Annotated[
+        Path | None, typer.Option(help="The result folder. Left out, it is runs/<name>/.")
+    ] = None,
+    trials: Annotated[int | None, typer.Option(help="Trials, in place of the file's.")] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="Processes to run in; -1 is one for each core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
+    ] = None,
+) -> None:
+    """Run an experiment file. After an interruption, the same command resumes."""
+    from modalsim.experiments.experiment_file import default_folder
+    from modalsim.experiments.workers import connect
+
+    if workers is not None and scheduler is not None:
+        raise InputError("Give either --workers or --scheduler; got both.")
+    out = out or default_folder(file)
+    with ExitStack() as stack:
+        client = None if scheduler is None else stack.enter_context(connect(scheduler))
+        if client is not None and not client.nthreads():
+            print(f"Waiting for workers to join {scheduler}.", file=sys.stderr)
+        given = {"trials": trials, "workers": workers, "client": client}
+        notes = stack.enter_context(warnings.catch_warnings(record=True))
+        try:
+            rows = modalsim.run_experiment(
+                file, out, **{name: value for name, value in given.items() if value is not None}
+            )
+        except KeyboardInterrupt:
+            print("Interrupted. The same command resumes.", file=sys.stderr)
+            raise
+    print(_summary(rows))
+    print(f"\n{rows['RunId'].nunique():,} runs are in {out}.")
+    for note in notes:
+        print(note.message, file=sys.stderr)
+    if rows["error"].notna().any():
+        raise typer.Exit(1)
+
+
+def _summary(rows: Any) -> str:
+    """A line for each condition."""
+    varied = [name for name in rows.attrs["parameters"] if rows[name].nunique(dropna=False) > 1]
+    table = modalsim.summarize(rows, by=varied)
+    table = table[[*varied, "runs", "success_rate", "accuracy", "agreement"]]
+    table = table.round(dict.fromkeys(table.columns[-3:], 3)).dropna(axis=1, how="all")
+    return table.astype(object).fillna("").to_string(index=False, max_rows=_SHOWN)
