@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
@@ -94,6 +95,8 @@ def test_no_pattern_makes_a_feature_of_the_label_the_key_or_an_index(save):
         "0,1\n1.5,2\n3,4.5\n",
         ",0,1\n0,1.5,2\n1,3,4.5\n",
         "A, B\n\nx,y\n1.5,2\n3,4.5",
+        "A, B, C\nx,y\n1.5,2\n3,4.5",
+        "# A, B\nx,y\n1.5,2\n3,4.5",
     ],
 )
 def test_the_header_may_be_absent_numbered_or_under_a_title_as_wide_as_it(text):
@@ -133,6 +136,21 @@ def test_files_joined_by_key_keep_and_count_rows_that_lack_a_partner():
     assert_array_equal(files.views["b"].ravel(), [np.nan, 100, 300])
     assert files.labels.tolist() == ["u", "v", "w"]
     assert "b: absent from 1 of 3 rows." in files.metadata["notes"]
+
+
+def test_files_that_disagree_on_a_label_are_refused():
+    write(a="x,kind\n1,u\n2,u\n3,v\n", b="y,kind\n4,u\n5,v\n6,u\n")
+    with pytest.raises(InputError, match=r"b\.csv, column 'kind', row 3: the label is 'v'"):
+        read_files(modalities="a=a.csv; b=b.csv", label="kind")
+
+
+def test_a_column_without_values_is_left_out_and_reported():
+    np.savetxt("a.csv", [[1, np.nan, np.nan]] * 2, delimiter=",", header="x,y,z")
+    files = read_files("a.csv", "m=x,y,z")
+    assert files.views["m"].tolist() == [[1], [1]]
+    assert files.metadata["notes"] == ["a.csv: skipped columns that hold no value: 'y', 'z'."]
+    with pytest.raises(InputError, match="no value in 'y'"):
+        read_files("a.csv", "m=y")
 
 
 def test_new_files_are_matched_by_column_name():
@@ -211,3 +229,19 @@ def test_an_array_is_never_unpickled_nor_read_past_the_limit():
     np.lib.format.open_memmap("sparse.npy", "w+", np.uint8, (2**20, 2**10))
     with pytest.raises(InputError, match=r"4\.00 GiB"):
         read_files(modalities="m=sparse.npy")
+
+
+def test_a_row_may_be_longer_than_the_csv_module_allows_a_cell_to_be():
+    frame = pd.DataFrame(np.random.default_rng(0).random((2, 8000))).add_prefix("gene")
+    frame.to_csv("a.csv")
+    assert_array_equal(read_files("a.csv", "m=gene*").views["m"], frame)
+
+
+def test_a_small_file_that_holds_too_many_cells_is_refused():
+    write(wide="x," * 10**6 + "\n" + "1\n" * 150)
+    book = openpyxl.Workbook()
+    book.active["XFD1"], book.active["A1000000"] = 1, 2
+    book.save("far.xlsx")
+    for name in ("wide.csv", "far.xlsx"):
+        with pytest.raises(InputError, match=f"columns in {name} would take 2"):
+            read_files(name, "m=x")

@@ -54,7 +54,9 @@ def fit(
         data, modality, key=key, label=label, pairing=pairing, size=size, rate=rate
     )
     for name, rows in files.views.items():
-        print(f"{name}: {_contents(files.metadata['columns'].get(name), rows.shape[1:])}")
+        print(
+            f"{name}: {_contents(files.metadata['columns'].get(name), rows.shape[1:])}", flush=True
+        )
     _print_notes(files.metadata["notes"])
     teacher = modalsim.SelfTeacher(n_classes, stimuli=stimuli, random_state=trial)
     model = teacher.fit(files.environment()).model_

@@ -1,16 +1,17 @@
 """The modalities' rows once they are joined, and what a model makes of each."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from modalsim.errors import InputError, unknown
 from modalsim.stimuli.paired import ClassPairedData, PairedData
 from modalsim.stimuli.readers.joining import ABSENT, Join
-from modalsim.stimuli.readers.sources import Source
-from modalsim.stimuli.views import frozen, missing_notes
+from modalsim.stimuli.readers.sources import Source, read_array
+from modalsim.stimuli.views import as_labels, frozen, missing_notes
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,3 +75,31 @@ def align(
         "notes": list(dict.fromkeys(notes)),
     }
     return Files(views, join.keys, labels, metadata)
+
+
+def labels_of(sources: Sequence[Source], join: Join, label: str | None) -> np.ndarray | None:
+    """Each moment's label, from the column or .npy file `label`, or else from subfolders."""
+    n = len(join.positions[0])
+    if label is not None and label.lower().endswith(".npy"):
+        return as_labels(read_array(label), n, f" in {label}")
+    labels = np.full(n, None)
+    for source, positions in zip(sources, join.positions, strict=True):
+        if source.labels is None or (source.media and label is not None):
+            continue
+        own = np.array([*source.labels, None], dtype=object)[positions]
+        clashes = np.flatnonzero(pd.notna(own) & pd.notna(labels) & (own != labels))
+        if source.table and clashes.size:
+            row = clashes[0]
+            raise InputError(
+                f"{source.table.where(source.table.column(str(label)), positions[row])}: the "
+                f"label is {own[row]!r}, but another file gives {labels[row]!r}. Are the rows "
+                "in the same order?"
+            )
+        labels = np.where(pd.isna(labels), own, labels)
+    if pd.notna(labels).any():
+        return frozen(labels)
+    if label is None:
+        return None
+    if any(source.table and source.labels for source in sources):
+        raise InputError(f"The label column {label!r} is empty in every row.")
+    raise unknown("label column", label, [n for s in sources if s.table for n in s.table.names])

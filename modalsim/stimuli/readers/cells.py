@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 
@@ -48,11 +49,10 @@ def numbers(cells: np.ndarray, usual_mark: str | None) -> np.ndarray:
     """A column's values. `usual_mark` is the decimal mark of the table at large, if known."""
     if cells.dtype != TEXT:
         return cells.astype(float)
-    if usual_mark != ",":
-        try:
-            return np.where((cells == "") | (cells == "NA"), "nan", cells).astype(float)
-        except ValueError:
-            pass  # Not all plain, so read the cells one by one.
+    if usual_mark != "," or (np.strings.find(cells, ".") < 0).all():
+        plain = np.strings.replace(cells, ",", ".") if usual_mark == "," else cells
+        with suppress(ValueError):  # Not all plain, so read the cells one by one.
+            return np.where((plain == "") | (plain == "NA"), "nan", plain).astype(float)
     texts = cells.tolist()
     mark = decimal_mark(texts[:1000]) or usual_mark
     values = [number(text, mark or ".") for text in texts]

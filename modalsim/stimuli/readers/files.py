@@ -4,16 +4,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from modalsim.errors import InputError, check_choice, unknown
+from modalsim.errors import InputError, check_choice
 from modalsim.stimuli.readers import joining
-from modalsim.stimuli.readers.aligned import Files, align
+from modalsim.stimuli.readers.aligned import Files, align, labels_of
 from modalsim.stimuli.readers.formats import read_table
 from modalsim.stimuli.readers.joining import Join
 from modalsim.stimuli.readers.places import Modalities, Place, places
-from modalsim.stimuli.readers.sources import Source, from_array, from_folder, from_table, read_array
-from modalsim.stimuli.views import as_labels, frozen
+from modalsim.stimuli.readers.sources import (
+    Source,
+    from_array,
+    from_folder,
+    from_table,
+    without_empty_columns,
+)
 
 
 def read_files(
@@ -35,10 +38,11 @@ def read_files(
     a .npy file, and serves scoring only. Images get `size` pixels a side, and sounds `rate`.
     """
     check_choice("pairing", pairing, [None, "name", "class"])
-    found = places(path, modalities)
+    # The columns of a table without a header are named 0, 1, ...
+    key, label = (None if name is None else str(name) for name in (key, label))
     sources = {
-        name: _source(place, key, label, {"size": size, "rate": rate})
-        for name, place in found.items()
+        name: without_empty_columns(_source(place, key, label, {"size": size, "rate": rate}))
+        for name, place in places(path, modalities).items()
     }
     _refuse_shared_columns(sources)
     _refuse_unused(sources, key=key, pairing=pairing, size=size, rate=rate)
@@ -49,7 +53,7 @@ def read_files(
     join = _join(parts, pairing)
     if pairing == "name" and join.keys is not None:
         joining.refuse_unpaired(parts, join)
-    return align(sources, join, _labels(parts, join, label), key, pairing)
+    return align(sources, join, labels_of(parts, join, label), key, pairing)
 
 
 def read_files_like(
@@ -129,26 +133,6 @@ def _join(sources: Sequence[Source], pairing: str) -> Join:
     if all(source.keys is None for source in sources):
         return joining.by_row(sources)
     return joining.apart(sources) if pairing == "class" else joining.by_key(sources)
-
-
-def _labels(sources: Sequence[Source], join: Join, label: str | None) -> np.ndarray | None:
-    """Each moment's label, from the first source that has one for it."""
-    n = len(join.positions[0])
-    if label is not None and str(label).lower().endswith(".npy"):
-        return as_labels(read_array(label), n, f" in {label}")
-    labels = np.full(n, None)
-    # A label column that was asked for outranks subfolders.
-    usable = [s.labels is not None and (label is None or not s.media) for s in sources]
-    for source, positions, use in reversed(list(zip(sources, join.positions, usable, strict=True))):
-        if use:
-            own = np.array([*(source.labels or ()), None], dtype=object)[positions]
-            labels = np.where(np.equal(own, np.array(None)), labels, own)
-    if label is not None and not any(usable):
-        names = [name for s in sources if s.table for name in s.table.names]
-        raise unknown("label column", label, names)
-    if label is not None and not any(labels):
-        raise InputError(f"The label column {label!r} is empty in every row.")
-    return frozen(labels) if any(usable) else None
 
 
 def _refuse_shared_columns(sources: Mapping[str, Source]) -> None:

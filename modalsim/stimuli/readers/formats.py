@@ -10,10 +10,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from modalsim.errors import GIB, InputError, check_size
+from modalsim.errors import InputError
 from modalsim.stimuli.readers.caching import file_cache
 from modalsim.stimuli.readers.cells import TEXT, decimal_mark
-from modalsim.stimuli.readers.sheets import HEAD, as_grid, delimited_rows, workbook_rows
+from modalsim.stimuli.readers.sheets import (
+    HEAD,
+    as_grid,
+    check_cells,
+    delimited_rows,
+    workbook_rows,
+)
 from modalsim.stimuli.readers.tables import Table
 
 
@@ -61,8 +67,8 @@ def _read_parquet(path: Path) -> Table:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
-        n, width = file.metadata.num_rows, file.metadata.num_columns
-        check_size(f"The {n:,} rows and {width:,} columns of {path}", 16 * n * width, 2 * GIB)
+        n = file.metadata.num_rows
+        check_cells(path, n, file.metadata.num_columns)
         frame = file.read().to_pandas()
     levels = frame.index.nlevels
     frame = frame.reset_index(allow_duplicates=True, names=_index_names(frame.index))

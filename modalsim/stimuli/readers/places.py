@@ -27,7 +27,7 @@ class Place:
 
 def places(path: str | Path | None, modalities: Modalities | None) -> dict[str, Place]:
     """Each modality's place. With a file as `path` the choices are columns, else paths in it."""
-    root = Path(path or "").expanduser()
+    root = Path(str(path or "")).expanduser()
     if not root.exists():
         raise InputError(f"There is no file or folder {root}.")
     choices = _choices(modalities or {})

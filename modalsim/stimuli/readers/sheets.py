@@ -5,6 +5,7 @@ import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -21,13 +22,20 @@ Rows = Iterable[tuple[int, list[str]]]
 """Each row's number as an editor shows it, and its cells."""
 
 
+def check_cells(path: Path, rows: int, columns: int) -> None:
+    check_size(f"{rows:,} rows of {columns:,} columns in {path}", 16 * rows * columns, 2 * GIB)
+
+
 def delimited_rows(path: Path) -> tuple[Rows, str]:
     """The rows of a text file, without blank lines, and the delimiter that split them."""
     lines = read_text(path).rstrip("\n").split("\n")
 
     def regularity(delimiter: str) -> int:
-        head = csv.reader(lines[:HEAD], delimiter=delimiter)
-        return max(Counter(len(row) for row in head if len(row) > 1).values(), default=0)
+        widths: Counter[int] = Counter()
+        with suppress(csv.Error):  # The wrong delimiter leaves a wide row as one overlong cell.
+            for row in csv.reader(lines[:HEAD], delimiter=delimiter):
+                widths[len(row)] += len(row) > 1
+        return max(widths.values(), default=0)
 
     def rows(delimiter: str) -> Iterator[tuple[int, list[str]]]:
         ended = (f"{line}\n" for line in lines)
@@ -41,8 +49,8 @@ def delimited_rows(path: Path) -> tuple[Rows, str]:
         except csv.Error as error:
             raise InputError(f"{path}, row {start}: {error}. Is a quote left open?") from None
 
-    # The comma loses ties, since decimal commas split rows regularly too.
-    delimiter = max("\t;|,", key=regularity)
+    # Ties go to the earlier one, since decimal commas split rows regularly too.
+    delimiter = max("\t;,|", key=regularity)
     is_one_column = not regularity(delimiter)
     delimiter = "," if is_one_column else delimiter
     return rows(delimiter), delimiter
@@ -59,7 +67,11 @@ def workbook_rows(path: Path) -> Rows:
         sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
         for sheet in sheets:
             sheet.reset_dimensions()  # Some programs write them wrongly.
-            rows = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+            rows, width = [], 0
+            for row in sheet.values:
+                rows.append(["" if cell is None else str(cell) for cell in row])
+                width = max(width, len(row))
+                check_cells(path, len(rows), width)
             with_numbers = sum(any(map(_is_value, row)) for row in rows[:HEAD])
             if sheet.sheet_state == "visible" and with_numbers > (len(sheets) > 1):
                 return enumerate(rows, start=1)
@@ -87,7 +99,7 @@ def as_grid(path: Path, rows: Rows) -> tuple[list[str], np.ndarray, np.ndarray]:
                     f"has {width}. Name every column, and quote text that holds the delimiter."
                 )
         numbers += [number for number, _ in block]
-        check_size(f"{len(numbers):,} rows of {path}", 16 * len(numbers) * width, 2 * GIB)
+        check_cells(path, len(numbers), width)
         padded = [row[:width] + [""] * (width - len(row)) for _, row in block]
         blocks.append(np.strings.strip(np.array(padded, dtype=TEXT)))
         block = list(islice(rows, 1 + 2**18 // width))
@@ -100,8 +112,9 @@ def _header(path: Path, rows: list[tuple[int, list[str]]]) -> tuple[int, list[st
     spanning = [(n, row) for n, row in rows if _reach(row) >= usual and _is_dense(row)] or rows
     number, row = spanning[0]
     for later, below in spanning[1:]:
-        # A title can span a narrow table too. A gap then sets it apart from the header.
-        if any(map(_is_value, below)) or later == number + 1:
+        # A title can span a narrow table too. A gap, its length or a # then gives it away.
+        is_title = later > number + 1 or len(row) != len(below) or row[0].startswith("# ")
+        if any(map(_is_value, below)) or not is_title:
             break
         number, row = later, below
 

@@ -3,8 +3,9 @@
 import os
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,22 @@ def from_table(table: Table, columns: list[int], key: str | None, label: str | N
     if label_column is not None:
         source.labels = [None if cell in NO_LABEL else cell for cell in table.texts(label_column)]
     return source
+
+
+def without_empty_columns(source: Source) -> Source:
+    """A column with no value teaches nothing, and would make every row look incomplete."""
+    empty = np.isnan(source.rows).all(axis=0)
+    if source.columns is None or not empty.any():
+        return source
+    names = ", ".join(map(repr, compress(source.columns, empty)))
+    if empty.all():
+        raise InputError(f"{source.path} has no value in {names}.")
+    return replace(
+        source,
+        rows=source.rows[:, ~empty],
+        columns=list(compress(source.columns, ~empty)),
+        notes=[f"{source.path}: skipped columns that hold no value: {names}."],
+    )
 
 
 def _keys(table: Table, column: int) -> list[str]:

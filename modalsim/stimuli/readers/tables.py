@@ -124,4 +124,5 @@ def _is_total(row: np.ndarray, above: np.ndarray) -> bool:
 
 
 def _folded(name: str) -> str:
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).strip().casefold())
+    name = unicodedata.normalize("NFKC", name).removeprefix("# ")  # As numpy.savetxt writes it.
+    return re.sub(r"[\s_]+", " ", name.strip().casefold())

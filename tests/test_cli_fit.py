@@ -1,0 +1,193 @@
+import io
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+from pandas.testing import assert_frame_equal
+from PIL import Image
+from sklearn.metrics import adjusted_rand_score
+from typer.testing import CliRunner
+
+import modalsim
+from modalsim.cli import app, main
+
+BODY, BLOOD = ["mass", "length_a", "length_b"], ["iso_n", "iso_c"]
+MODALITIES = ["--modality", "body=mass,length*", "--modality", "blood=i*"]
+QUICK = ["--stimuli", "5000"]
+
+
+def animals():
+    rng = np.random.default_rng(0)
+    kind = np.repeat([0, 1, 2], [70, 50, 30])
+    centres = np.array([[0, 0, 9, 0, 9], [9, 0, 0, 9, 0], [0, 9, 0, 9, 9]])
+    values = (centres[kind] + rng.normal(size=(150, 5))) * [500, 1, 0.1, 1, -0.01]
+    frame = pd.DataFrame(values.round(4), columns=BODY + BLOOD)
+    frame.loc[3, BLOOD] = frame.loc[4, BODY + BLOOD] = frame.loc[5, "mass"] = np.nan
+    # The pattern "i*" matches the id and the label too.
+    return frame.assign(id=rng.permutation(150), is_a=kind, remark="fine, mostly")
+
+
+ANIMALS = animals()
+
+
+def command(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result
+
+
+def predicted(*arguments):
+    return pd.read_csv(io.StringIO(command("predict", *arguments).stdout))
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fit")
+    ANIMALS.to_csv(folder / "a.csv", index=False)
+    options = ["--classes", 3, "--label", "is_a", "--out", folder / "out", *QUICK]
+    result = command("fit", folder / "a.csv", *MODALITIES, *options)
+    (folder / "printed.txt").write_text(result.output)
+    return folder / "out"
+
+
+@pytest.fixture
+def assignments(fitted):
+    return pd.read_csv(fitted / "assignments.csv")
+
+
+@pytest.fixture
+def without_report(monkeypatch):
+    """Drawing takes longer than fitting, and `fitted` covers it."""
+    monkeypatch.setattr(modalsim, "report", lambda folder: folder)
+
+
+def test_fit_writes_a_model_a_report_and_a_row_for_each_input_row(fitted, assignments):
+    assert list(assignments) == ["body", "blood", "together"]
+    assert [np.flatnonzero(assignments[c] < 0).tolist() for c in assignments] == [[4], [3, 4], [4]]
+    for _, found in assignments.items():
+        assert adjusted_rand_score(ANIMALS["is_a"][found >= 0], found[found >= 0]) > 0.95
+    assert modalsim.load(fitted / "model.npz").metadata["columns"] == {"body": BODY, "blood": BLOOD}
+    assert "blood" in (fitted / "report.html").read_text(encoding="utf-8")
+    assert "blood: absent from 2 of 150 rows." in (fitted.parent / "printed.txt").read_text()
+
+
+def test_neither_labels_nor_the_file_format_change_what_is_learnt(assignments, without_report):
+    ANIMALS[BODY].to_excel("body.xlsx", index=False)
+    np.save("blood.npy", ANIMALS[BLOOD])
+    files = ["--modality", "body=body.xlsx", "--modality", "blood=blood.npy"]
+    command("fit", *files, "--classes", 3, "--out", "out", *QUICK)
+    assert_frame_equal(pd.read_csv("out/assignments.csv"), assignments)
+
+
+def test_keyed_files_give_a_row_for_each_key_and_keys_stay_text(without_report):
+    named = ANIMALS.assign(name=[f"=é{i}" for i in range(150)])
+    named[["name", *BODY]][:140].to_csv("body.csv", index=False)
+    named[["name", *BLOOD]][::-1].to_parquet("blood.parquet")
+    files = ["--modality", "body=body.csv", "--modality", "blood=blood.parquet"]
+    command("fit", *files, "--key", "name", "--classes", 3, "--out", "out", *QUICK)
+    found = pd.read_csv("out/assignments.csv")
+    order = [*range(140), *range(149, 139, -1)]
+    assert found["name"].tolist() == [f"'=é{i}" for i in order]
+    assert set(found["body"][140:]) == {-1}
+    assert adjusted_rand_score(ANIMALS["is_a"][order][5:], found["together"][5:]) > 0.95
+    assert_frame_equal(predicted("out", *files), found)
+
+
+@pytest.mark.parametrize("options", [[], MODALITIES])
+def test_predict_matches_columns_by_name(fitted, assignments, options):
+    ANIMALS.iloc[:, ::-1].rename(columns=str.upper).assign(iso_new=1).to_csv("new.csv")
+    assert_frame_equal(predicted(fitted, "new.csv", *options), assignments)
+
+
+def test_predict_takes_one_modality_and_keeps_rows_without_values(fitted, assignments):
+    ANIMALS[BLOOD].to_csv("new.csv", index=False)
+    command("predict", fitted / "model.npz", "new.csv", "--out", "new/found.csv")
+    expected = assignments[["blood"]].assign(together=assignments["blood"])
+    assert_frame_equal(pd.read_csv("new/found.csv"), expected)
+
+
+def make_media(sound_names):
+    rng = np.random.default_rng(0)
+    for kind, (side, pitch) in {"left": (0, 400), "right": (1, 1500)}.items():
+        for modality in ("face", "voice"):
+            Path("pets", modality, kind).mkdir(parents=True)
+        for i, name in enumerate(sound_names):
+            pixels = rng.integers(60, size=(8, 8), dtype=np.uint8)
+            pixels[:, 4 * side : 4 * side + 4] += 150
+            Image.fromarray(pixels).save(f"pets/face/{kind}/{i}.png")
+            tone = np.sin(2 * np.pi * pitch * np.arange(800) / 8000) / 2 + rng.normal(0, 0.05, 800)
+            soundfile.write(f"pets/voice/{kind}/{name}.wav", tone, 8000)
+
+
+@pytest.mark.parametrize(("first_sound", "rows"), [(0, 40), (100, 80)], ids=["name", "class"])
+def test_folders_are_fitted_and_either_modality_then_predicts(first_sound, rows, without_report):
+    make_media(range(first_sound, first_sound + 20))
+    command("fit", "pets", "--classes", 2, "--size", 4, "--out", "pets/out", *QUICK)
+    found = pd.read_csv("pets/out/assignments.csv")
+    assert (list(found), len(found)) == (["file", "face", "voice", "together"], rows)
+    assert adjusted_rand_score(found["file"].str.startswith("left"), found["together"]) == 1
+    assert_frame_equal(predicted("pets/out", "pets"), found)
+    heard = predicted("pets/out", "--modality", "voice=pets/voice/left")
+    assert heard["voice"].tolist() == [found["together"][0]] * 20
+
+
+@pytest.mark.parametrize(
+    "world",
+    [
+        {"environment": "table", "path": "a.csv", "modalities": "a=mass,len*; b=iso*"},
+        {"environment": "folders", "path": "pets", "size": 4},
+    ],
+    ids=["table", "folders"],
+)
+def test_users_files_are_ordinary_environments_in_a_sweep(world):
+    ANIMALS.to_csv("a.csv")
+    make_media(range(20))
+    settings = {**world, "holdout": 0.25} | ({"label": "is_a"} if "modalities" in world else {})
+    runs = modalsim.sweep({**settings, "split": [0, 1]}, trials=1, stimuli=5000, workers=1)
+    assert runs["split"].tolist() == [0, 1]
+    assert runs["accuracy"].min() > 0.9
+    alone = modalsim.SelfTeachingModel(**settings, split=1, trial=0)
+    alone.train(5000)
+    assert (alone.accuracy, alone.agreement) == tuple(runs[["accuracy", "agreement"]].iloc[1])
+
+
+FIT = ["fit", "a.csv", "--classes", "3", "--out", "out"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (FIT, "Name the modalities"),
+        ([*FIT, *MODALITIES[:2]], "two modalities or more"),
+        ([*FIT, *MODALITIES, "--classes", "1"], "--classes must be"),
+        ([*FIT, *MODALITIES, "--out", "."], "already holds a.csv"),
+        ([*FIT, *MODALITIES, "--modality", "c=remark"], "a.csv, column 'remark', row 2"),
+        (["fit", "shuffled.csv", *FIT[2:], *MODALITIES, "--label", "is_a"], "share nothing"),
+        (["predict", "MODEL", "part.csv"], "lacks the column 'mass'"),
+        (["predict", "MODEL", "a.csv", "--modality", "bodi=mass"], "did you mean 'body'"),
+        (["predict", "MODEL", "a.csv", "--modality", "blood=len*"], "matched by name"),
+        (["predict", "MODEL", "a.csv", "--out", "a.csv"], "already exists"),
+        (["predict", "a.csv", "a.csv"], "a.csv"),
+    ],
+)
+def test_a_mistake_exits_with_2_and_writes_nothing(arguments, message, fitted, monkeypatch, capsys):
+    ANIMALS.to_csv("a.csv")
+    ANIMALS.drop(columns="mass").to_csv("part.csv")
+    shuffled = ANIMALS[BODY].sample(frac=1, random_state=0, ignore_index=True)
+    ANIMALS.assign(**shuffled).to_csv("shuffled.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    arguments = [str(fitted) if word == "MODEL" else word for word in arguments]
+    monkeypatch.setattr(sys, "argv", ["modalsim", *arguments])
+    with pytest.raises(SystemExit) as stopped:
+        main()
+    assert stopped.value.code == 2
+    assert message in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
