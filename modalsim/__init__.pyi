@@ -21,6 +21,7 @@ from .experiments.results import read_results as read_results
 from .experiments.run_folder import save_run as save_run
 from .experiments.sweep import sweep as sweep
 from .model import SelfTeachingModel as SelfTeachingModel
+from .reproduction.reproduce import reproduce as reproduce
 from .saving import load as load
 from .stimuli.baselines import baselines as baselines
 from .stimuli.blocks import Causes as Causes

@@ -60,13 +60,21 @@ def groupable(column: pd.Series) -> pd.Series:
 def last_rows(frame: pd.DataFrame, by: Names = None) -> pd.DataFrame:
     """The last row of each run; if `by` holds a clock, its last row at each time."""
     keys = columns(frame, by)
-    table = pd.DataFrame({"run": run_numbers(frame, keys), "failed": failed(frame)})
-    times = [name for name in keys if name in CLOCKS]
-    table["time"] = _clock(frame)
-    for name in times:
-        table[name] = numbers(frame, name)
-    ordered = table.sort_values(["failed", "time"], kind="stable", na_position="first")
-    return frame.iloc[np.sort(ordered.drop_duplicates(["run", *times], keep="last").index)]
+    clocks = [name for name in keys if name in CLOCKS]
+    table = frame[clocks].reset_index(drop=True)
+    table = table.assign(
+        row=table.index, run=run_numbers(frame, keys), failed=failed(frame), time=_clock(frame)
+    )
+    table = table.sort_values(["failed", "time"], kind="stable", na_position="first")
+    if clocks and table["failed"].any():
+        # A run that failed leaves one row, yet must count at every point of its group's curve.
+        others = [groupable(frame[name]) for name in keys if name not in clocks]
+        table["group"] = _combine(*others, np.zeros(len(frame)))[table["row"]]
+        times = table[["group", *clocks]].dropna().drop_duplicates()
+        spread = table[table["failed"]].drop(columns=clocks).merge(times, "left", on="group")
+        table = pd.concat([spread, table[~table["failed"]]])
+    kept = table.drop_duplicates(["run", *clocks], keep="last").sort_values("row")
+    return frame.iloc[kept["row"]].assign(**{name: kept[name].array for name in clocks})
 
 
 def run_numbers(frame: pd.DataFrame, settings: Sequence[str] = ()) -> np.ndarray:

@@ -22,6 +22,7 @@ app.command()(workshop.new)
 app.command(context_settings=EXTRA)(workshop.check)
 app.command(context_settings=EXTRA)(workshop.watch)
 app.command()(report.report)
+app.command()(report.reproduce)
 
 
 @app.callback()

@@ -13,7 +13,7 @@ from modalsim.analysis.plots import style
 from modalsim.analysis.summaries import summarize
 from modalsim.errors import InputError
 
-LEFT_OUT = "default"
+_LETTERS_ACROSS = 42  # About as many as fit along the axis of a small plot.
 
 
 def curves(
@@ -56,7 +56,7 @@ def curves(
         style.name_along(ax.xaxis, [_level(level) for level in levels])
         ax.set_xlim(-0.5, max(len(levels), 1) - 0.5)
     if all(frames.is_score(measure) for measure in measures):
-        ax.set_ylim(-0.02, 1.02)
+        ax.set_ylim(-0.03, 1.03)
     accuracies = all(measure.startswith("accuracy") for measure in measures)
     kinds = ["accuracy"] if accuracies and len(measures) > 1 else measures
     ax.set(xlabel=style.title(x), ylabel=", ".join(map(style.title, kinds)))
@@ -129,7 +129,7 @@ def _estimates(frame: pd.DataFrame, keys: list[str], measure: str) -> pd.DataFra
 
 
 def _level(value: Any) -> Any:
-    return LEFT_OUT if pd.isna(value) else value
+    return "default" if pd.isna(value) else value
 
 
 def _scale_x(ax: Axes, values: np.ndarray) -> None:
@@ -137,8 +137,13 @@ def _scale_x(ax: Axes, values: np.ndarray) -> None:
     wide = len(values) > 3 and 0 < 8 * values[0] <= values[-1]
     if wide and _widest_gap(np.log(values)) < _widest_gap(values):
         ax.set_xscale("log")
-        ticks = values[:: -(-len(values) // 10)]
-        ax.set_xticks(ticks, [style.text(float(f"{tick:.4g}")) for tick in ticks])
+        ticks, free = {}, -np.inf
+        places = _LETTERS_ACROSS * np.log(values) / np.log(values[-1] / values[0])
+        for value, place in zip(values, places, strict=True):
+            label = style.text(float(f"{value:.4g}"))
+            if place - len(label) / 2 >= free:
+                ticks[value], free = label, place + len(label) / 2 + 0.4
+        ax.set_xticks(list(ticks), list(ticks.values()))
         ax.xaxis.set_minor_locator(NullLocator())
     elif (values % 1 == 0).all():
         style.count_along(ax.xaxis)

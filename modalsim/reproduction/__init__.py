@@ -1,0 +1,1 @@
+"""The experiments of de Sa and Ballard, rerun and judged."""
