@@ -56,6 +56,13 @@ def test_crosstalk_has_no_slider_where_one_would_not_do():
     assert controls.model().recipe.manipulations == {"crosstalk": "0, 0.5 by 100"}
 
 
+def test_reset_reads_an_edited_file(tmp_path):
+    path, farm = write_starter(str(tmp_path / "farm"))
+    controls = Controls(farm, {})
+    path.write_text(path.read_text().replace('"hen"', '"owl"'))
+    assert controls.model().classes == ("cow", "owl")
+
+
 def test_every_modality_has_a_panel_and_a_page_has_five_at_most():
     pages = [page for _, page in panels(Controls("xor", {"modalities": 7}).model())]
     assert np.bincount(pages).tolist() == [5, 4, 1]

@@ -19,6 +19,7 @@ _SOLARA = {
     "SOLARA_TELEMETRY_MIXPANEL_ENABLE": "false",
     "SOLARA_ASSETS_PROXY": "true",  # Else, in VS Code's terminal, scripts come from the internet.
     "SOLARA_THEME_SHOW_BANNER": "false",
+    "SOLARA_CHECK_HOOKS": "off",  # It warns of Mesa 3.3's own components.
 }
 
 
