@@ -97,16 +97,14 @@ def mutual_information(frame: pd.DataFrame, of: str = "upward") -> pd.DataFrame:
 def overruling(frame: pd.DataFrame, windows: int = 20) -> pd.DataFrame:
     """The share of steps on which feedback chose another winner than the upward pass did.
 
-    The run is cut into equal `windows`, and `seen` is where each ends.
+    The steps are cut into equal `windows`, and `seen` is where each ends.
     """
     frames.columns(frame, ["modality", "seen", "upward", "downward"])
     windows = check_whole("windows", windows)
 
     def measure(rows: pd.DataFrame) -> pd.DataFrame:
-        seen = rows["seen"].to_numpy(dtype=int)
-        start = seen.min() - 1 if len(seen) else 0
-        width = -(-(seen.max(initial=1) - start) // windows)
-        ends = np.minimum(start - (start - seen) // width * width, seen.max(initial=1))
+        step = rows["seen"].rank(method="dense") - 1
+        ends = rows["seen"].groupby(step * windows // (step.max() + 1)).transform("max")
         rows = rows.assign(seen=ends).dropna(subset=["upward", "downward"])
         rows["overruled"] = (rows["upward"] != rows["downward"]).astype(float)
         grouped = rows.groupby(["modality", "seen"], observed=True)["overruled"]

@@ -17,7 +17,7 @@ from modalsim.model import SelfTeachingModel
 from modalsim.rules.layers import NOBODY
 from modalsim.stimuli.environment import Stimuli
 
-_MOST_STEPS = 5000
+_MOST_STEPS, _MOST_LINES = 5000, 1000
 
 
 def network(
@@ -36,7 +36,8 @@ def network(
         places[name] = row = (m + 0.08 + 0.84 * _spread(groups)) / count
         ax.scatter(row, np.zeros(len(row)), s=size, color=style.colour(groups), zorder=2)
         strength = sense.connections / (sense.connections.max() or 1)
-        outputs, neurons = np.nonzero(strength > 0.03)
+        strongest = np.argsort(-strength, axis=None)[: min(_MOST_LINES, (strength > 0.03).sum())]
+        outputs, neurons = np.unravel_index(strongest, strength.shape)
         connections = LineCollection(
             [[(row[j], 0), (tops[k], 1)] for k, j in zip(outputs, neurons, strict=True)],
             linewidths=strength[outputs, neurons] * np.clip(size / 30, 0.6, 4),

@@ -16,12 +16,16 @@ _PIXELS = 360
 
 
 class Plane:
-    """Two axes for a modality: its own columns, or its principal components."""
+    """Two axes for a modality: its own columns, or its principal components.
 
-    def __init__(self, snapshot: Snapshot, sense: Sense, ax: Axes) -> None:
+    It shows up to `most` neurons.
+    """
+
+    def __init__(self, snapshot: Snapshot, sense: Sense, ax: Axes, most: int = 5000) -> None:
         self.snapshot, self.sense, self.ax = snapshot, sense, ax
         groups = snapshot.neuron_groups(sense)
-        self.neurons, self.groups = np.flatnonzero(groups != NOBODY), groups[groups != NOBODY]
+        self.neurons = style.thinned(np.flatnonzero(groups != NOBODY), most)
+        self.groups = groups[self.neurons]
         kept = np.flatnonzero(~np.isnan(sense.stimuli).any(axis=1))
         if len(kept):
             kept = style.thinned(kept[is_tame(sense.stimuli[kept])], _MOST_STIMULI)

@@ -13,7 +13,7 @@ from modalsim.analysis.reports.page import Picture, Section
 from modalsim.analysis.snapshot import Sense, Snapshot
 
 TITLE = "How the weights formed"
-_MOST_MOMENTS, _MOST_FIELDS = 50, 24
+_MOST_MOMENTS, _MOST_POINTS, _MOST_FIELDS = 50, 150, 24
 
 
 def replay(snapshot: Snapshot, senses: Sequence[Sense], recorded: pd.DataFrame) -> Section:
@@ -37,7 +37,7 @@ def replay(snapshot: Snapshot, senses: Sequence[Sense], recorded: pd.DataFrame) 
 def _draw(snapshot: Snapshot, sense: Sense, history: pd.Series, ax: Axes) -> Axes:
     view: Plane | Fields
     if sense.is_point:
-        view = Plane(snapshot, sense, style.axes(ax))
+        view = Plane(snapshot, sense, style.axes(ax), _MOST_POINTS)
         view.draw_frame()
         ax.update_datalim(view.project(sense.weights[view.neurons]))
         ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())

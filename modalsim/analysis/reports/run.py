@@ -44,10 +44,11 @@ def run_page(folder: Path, manifest: dict[str, Any]) -> Page:
 
 def _snapshot(folder: Path, manifest: dict[str, Any], samples: pd.DataFrame) -> Snapshot:
     neurons, classes = read_results(folder, "neurons"), manifest["classes"]
-    numbers = {str(name): number for number, name in enumerate(classes)}
+    # Parquet keeps classes of mixed types as text.
+    numbers = {key: number for number, name in enumerate(classes) for key in (str(name), name)}
 
     def numbered(causes: Any) -> np.ndarray:
-        return np.array([NOBODY if pd.isna(c) else numbers[str(c)] for c in causes], dtype=int)
+        return np.array([NOBODY if pd.isna(c) else numbers[c] for c in causes], dtype=int)
 
     senses = {}
     for name, shape in manifest["modalities"].items():
