@@ -85,8 +85,8 @@ RACES = {
     ),
     "workers": Race(
         "`sweep`, XOR trials of 20,000 stimuli, two running workers against one process",
-        partial(timed.sweep_by_the_clock, 1000, 20_000, workers=2),
-        partial(timed.sweep_by_the_clock, 1000, 20_000, workers=1),
+        partial(timed.sweep_by_the_clock, 600, 20_000, workers=2),
+        partial(timed.sweep_by_the_clock, 600, 20_000, workers=1),
         1.7,
     ),
 }

@@ -71,7 +71,7 @@ def test_the_command_prints_a_line_for_each_condition_and_adds_trials(command):
     assert (code, errors) == (0, "")
     header, weak, strong, _, last = (line.split() for line in printed.splitlines())
     assert header == ["t_val", "runs", "success_rate", "accuracy", "agreement"]
-    assert (weak[:3], strong[:2]) == (["0.5", "5", "0.0"], ["1.4", "5"])
+    assert (weak[:3], strong[:2]) == (["0.5", "5", "0.000"], ["1.4", "5"])
     assert last == ["10", "runs", "are", "in", f"{Path('runs', 'mine')}."]
 
 
@@ -84,6 +84,7 @@ def test_the_command_prints_a_line_for_each_condition_and_adds_trials(command):
         ("[parameters]", "", "go under [parameters]"),
         ('"xor"', '"xr"', "did you mean 'xor'"),
         ('"xor"', "xor", "not valid TOML: Invalid value (at line 6"),
+        ("= 400", "=\xa0400", r"It reads 'stimuli =\xa0400'"),
         ("t_val", "trials = 2\nt_val", "Move it out of the parameters"),
         ("t_val", "every = 2\nt_val", "Move it out of the parameters"),
         ("400", '"400"', "stimuli must be a whole number"),

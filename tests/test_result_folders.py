@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from scipy.stats import norm
 
 import modalsim
 from modalsim import InputError
@@ -160,6 +161,17 @@ def test_a_class_that_a_notebook_redefines_is_refused_only_if_it_differs(out, ol
     assert_refused(out, f"a change in .*{name}", lambda: call(FARM.replace(old, new), 3))
 
 
+def test_what_the_runs_do_not_depend_on_may_change(out):
+    # `classes` is only the name of an attribute here, and `norm` holds NumPy's global generator.
+    source = FARM.replace("rng.integers(2, ", "rng.integers(len(self.classes), ")
+    source = source.replace("rng.normal(late, BLUR, n)", "norm.rvs(late, BLUR, n, rng)")
+    for trials in (1, 2):
+        exec(source, cell := {"__name__": "__main__", "norm": norm, "classes": trials})
+        rows = sweep({"environment": cell["Farm"]}, trials=trials, out=out)
+        norm.rvs()
+    assert rows["accuracy"].notna().tolist() == [True, True]
+
+
 def test_changed_data_is_refused(out):
     def call(rows):
         world = modalsim.PairedData({"a": rows, "b": rows[:, :1]})
@@ -212,6 +224,14 @@ def test_a_truncated_foreign_or_newer_folder_is_left_untouched(out, message):
     assert_refused(out, message, call)
     tables = ("scores", "representations")
     assert_refused(out, message, lambda: [modalsim.read_results(out, table) for table in tables])
+
+
+def test_the_runs_of_a_deleted_part_are_made_again(out):
+    call = partial(sweep, GRID, representations=True, out=out)
+    whole = call()
+    (out / "part-000000001.parquet").unlink()
+    for mended, unbroken in zip(call(), whole, strict=True):
+        assert_frame_equal(mended, unbroken)
 
 
 def test_results_of_another_release_are_read_but_not_added_to(out):

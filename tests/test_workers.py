@@ -1,5 +1,6 @@
 """Sweeps in other processes: joblib's, and those of a Dask cluster on this machine."""
 
+import functools
 import os
 import runpy
 import signal
@@ -28,6 +29,15 @@ class Farm(modalsim.Environment):
         cause = rng.integers(2, size=n)
         return modalsim.Stimuli({m: cause + rng.normal(0, 0.5, n) for m in "ab"}, cause)
 """
+CACHED = """
+    @functools.cached_property
+    def blur(self):
+        return half()
+
+@functools.cache
+def half():
+    return 0.5
+"""
 # It has no main guard. Trial 30 waits while the file "hold" exists.
 SCRIPT = f"""{FARM}
 import os, time
@@ -44,7 +54,7 @@ sweep = partial(modalsim.sweep, trials=6, stimuli=300)
 
 
 def notebook_cell(source):
-    exec(source, cell := {"__name__": "__main__"})
+    exec(source, cell := {"__name__": "__main__", "functools": functools})
     return cell
 
 
@@ -53,13 +63,16 @@ def test_workers_change_neither_values_nor_order():
         def downward(self, feedback):
             return self.upward_winner
 
+    farm = notebook_cell(FARM.replace("0.5", "self.blur") + CACHED)["Farm"]
     grids = [
-        {"environment": notebook_cell(FARM)["Farm"], "rule": ["feedback", "disagreement"]},
+        {"environment": farm, "rule": ["feedback", "disagreement"]},
         {"environment": "xor", "modality_agent": Stubborn},
     ]
     reporters = {"w": lambda model: next(iter(model.modalities.values())).weights}
     call = partial(sweep, grids, stimuli=100, every=50, reporters=reporters, representations=True)
-    for apart, together in zip(call(workers=2), call(), strict=True):
+    scores, recorded = call(workers=2)
+    assert scores["error"].isna().all()
+    for apart, together in zip([scores, recorded], call(), strict=True):
         assert_frame_equal(apart, together, check_exact=True)
 
 
@@ -86,7 +99,7 @@ def test_an_unguarded_script_resumes_after_kill_9(tmp_path, monkeypatch):
     (tmp_path / "script.py").write_text(SCRIPT)
     (tmp_path / "hold").touch()
     run_here = partial(runpy.run_path, "script.py", run_name="__main__")
-    with subprocess.Popen([sys.executable, "script.py"], start_new_session=True) as script:
+    with subprocess.Popen([sys.executable, "script.py"], stdout=subprocess.PIPE) as script:
         try:
             while not any(tmp_path.glob("out/part-*")):
                 assert script.poll() is None
@@ -94,7 +107,8 @@ def test_an_unguarded_script_resumes_after_kill_9(tmp_path, monkeypatch):
             with pytest.raises(modalsim.InputError, match="Another sweep"):
                 run_here()
         finally:
-            os.killpg(script.pid, signal.SIGKILL)
+            script.kill()
+        script.communicate(timeout=120)  # The pipe closes once the workers have ended too.
     (tmp_path / "hold").unlink()
 
     with pytest.warns(UserWarning, match="unfinished"):

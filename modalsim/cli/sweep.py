@@ -60,6 +60,6 @@ def _summary(rows: Any) -> str:
     """A line for each condition."""
     varied = [name for name in rows.attrs["parameters"] if rows[name].nunique(dropna=False) > 1]
     table = modalsim.summarize(rows, by=varied)
-    table = table[[*varied, "runs", "success_rate", "accuracy", "agreement"]]
-    table = table.round(dict.fromkeys(table.columns[-3:], 3)).dropna(axis=1, how="all")
-    return table.astype(object).fillna("").to_string(index=False, max_rows=_SHOWN)
+    scores = table[["success_rate", "accuracy", "agreement"]].dropna(axis=1, how="all")
+    table = table[[*varied, "runs"]].join(scores.map("{:.3f}".format, na_action="ignore"))
+    return table.astype("string").fillna("").to_string(index=False, max_rows=_SHOWN)

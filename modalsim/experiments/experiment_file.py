@@ -1,6 +1,7 @@
 """A sweep written down as a TOML file."""
 
 import contextlib
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,10 @@ def run_experiment(path: str | Path, out: str | Path | None = None, **changes: A
         with contextlib.chdir(path.parent):
             found: Any = sweep(**arguments | changes, out=folder)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+        line = re.search(r"at line (\d+)", str(error))
+        # Quoted, since a curly quote or a no-break space looks right in an editor.
+        quoted = " It reads {!r:.200}".format(text.split("\n")[int(line[1]) - 1]) if line else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{quoted}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return found[0] if isinstance(found, tuple) else found

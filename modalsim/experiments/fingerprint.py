@@ -3,8 +3,10 @@
 A pickle's bytes will not do: they vary between processes, and name a class without its code.
 """
 
+import dis
 import hashlib
 import inspect
+import random
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -22,6 +24,10 @@ from modalsim.experiments.shipping import is_users
 from modalsim.stimuli import lookup
 from modalsim.stimuli.environment import Environment
 from modalsim.stimuli.stream import private_copy
+
+_VARIABLES, _ATTRIBUTES = ("LOAD_GLOBAL", "LOAD_NAME"), ("LOAD_ATTR", "LOAD_METHOD")
+# These start anew in each process, and every SciPy distribution holds the first.
+_GLOBAL_GENERATORS = [vars(module)["choice"].__self__ for module in (np.random, random)]
 
 
 def fingerprint(plan: Plan, conditions: Sequence[Condition]) -> dict[str, str]:
@@ -83,17 +89,19 @@ class _Digests:
 
     def of(self, value: Any) -> str:
         if value is None or isinstance(value, bool | int | float | complex | str | bytes):
-            return _hash(repr(value))
+            return repr(value)
         if id(value) not in self._known:  # Values are kept, so that no other takes their id.
             self._known[id(value)] = value, "cycle"
             self._known[id(value)] = value, _hash(*self._parts(value))
         return self._known[id(value)][1]
 
     def _parts(self, value: Any) -> Sequence[Any]:
+        if isinstance(value, np.ma.MaskedArray):
+            return [self.of([value.data, np.ma.getmaskarray(value)])]
         if isinstance(value, np.ndarray):
             if value.dtype.hasobject:
                 return [self.of(value.tolist())]
-            return [str(value.dtype), str(value.shape), value.ravel().view(np.uint8).data]
+            return [str(value.dtype), str(value.shape), np.ravel(value).view(np.uint8).data]
         if isinstance(value, pd.DataFrame | pd.Series | pd.Index):
             table = pd.DataFrame(value)
             return [self.of(np.asarray(part)) for part in (table, table.index, table.columns)]
@@ -131,12 +139,12 @@ class _Digests:
             wrapped = getattr(function, "__wrapped__", None)
             return [function.__qualname__, self.of(wrapped)]
         code = function.__code__
-        names = list(dict.fromkeys(_names(code)))
-        used = {name: function.__globals__[name] for name in names if name in function.__globals__}
+        scope = function.__globals__
+        used = {name: scope[name] for name in _names(code, _VARIABLES) if name in scope}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # Not yet assigned.
                 used[name] = cell.cell_contents
-        self._variables(used, names, ())
+        self._variables(used, list(_names(code, _ATTRIBUTES)), ())
         return [self.of([code, function.__defaults__, function.__kwdefaults__])]
 
     def _variables(self, used: Mapping[str, Any], names: list[str], via: tuple[Any, ...]) -> None:
@@ -149,6 +157,8 @@ class _Digests:
 
 
 def _contents(value: Any) -> Any:
+    if any(value is generator for generator in _GLOBAL_GENERATORS):
+        return None
     if isinstance(value, property):
         return [value.fget, value.fset]
     for name in ("__wrapped__", "func"):  # Static methods, cached functions and properties.
@@ -161,11 +171,11 @@ def _contents(value: Any) -> Any:
     return [list(part) if isinstance(part, Iterator) else part for part in reduced]
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _names(code: CodeType, loads: tuple[str, ...]) -> Iterator[str]:
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname in loads)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from _names(constant, loads)
 
 
 def _hash(*parts: Any) -> str:

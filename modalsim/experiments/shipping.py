@@ -64,6 +64,8 @@ class _Pickler(cloudpickle.Pickler):
             cached: Any = value
             if is_users(cached.__module__) or "<locals>" in cached.__qualname__:
                 return _cached, (cached.__wrapped__, cached.cache_parameters())
+        if type(value) is functools.cached_property:  # In Python 3.11 it holds a lock.
+            return type(value), (value.func,), {"attrname": value.attrname}
         return super().reducer_override(value)
 
 

@@ -4,6 +4,7 @@ import math
 import os
 import pickle
 import sys
+import threading
 import time
 import uuid
 import warnings
@@ -97,7 +98,9 @@ def _on_joblib(plan: Plan, ids: np.ndarray, workers: int) -> Batches:
     dealer = Dealer(ids, workers)
     packed = np.frombuffer(pack(plan), np.uint8)  # joblib sends a large array only once.
     work = joblib.delayed(partial(_work_locally, Path.cwd(), sys.path, uuid.uuid4().hex))
-    with joblib.parallel_config("loky", inner_max_num_threads=1):
+    with joblib.parallel_config(
+        "loky", inner_max_num_threads=1, initializer=_end_with, initargs=(os.getpid(),)
+    ):
         parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
     try:
         while dealer.waiting:
@@ -130,6 +133,17 @@ def _on_dask(plan: Plan, ids: np.ndarray, client: Any) -> Batches:
         raise ChildProcessError(_DIED) from error
     finally:
         client.cancel([packed])  # And with it, all that depends on it.
+
+
+def _end_with(parent: int) -> None:
+    """After a `kill -9` of the sweep, its workers would stay on, and hold their memory."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _work_locally(folder: Path, path: list[str], *task: Any) -> Batch:
