@@ -164,7 +164,7 @@ def test_a_class_that_a_notebook_redefines_is_refused_only_if_it_differs(out, ol
 def test_what_the_runs_do_not_depend_on_may_change(out):
     # `classes` is only the name of an attribute here, and `norm` holds NumPy's global generator.
     source = FARM.replace("rng.integers(2, ", "rng.integers(len(self.classes), ")
-    source = source.replace("rng.normal(late, BLUR, n)", "norm.rvs(late, BLUR, n, rng)")
+    source = source.replace("rng.normal(late, BLUR, n)", "norm.rvs(size=n, random_state=rng)")
     for trials in (1, 2):
         exec(source, cell := {"__name__": "__main__", "norm": norm, "classes": trials})
         rows = sweep({"environment": cell["Farm"]}, trials=trials, out=out)
