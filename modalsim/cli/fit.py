@@ -70,7 +70,7 @@ def fit(
     print(f"The modalities, each alone, agree on {model.agreement:.1%} of the rows.")
     if model.classes:
         meanings = ", ".join(f"{i} is {name!r}" for i, name in sorted(model.output_classes.items()))
-        print(f"\nAgainst the labels, where {meanings}:")
+        print(f"\nAccuracy on the training rows, where {meanings}:")
         print(model.evaluate().round(3).rename_axis(None).to_string(), end="\n\n")
     print(f"Wrote {out / 'assignments.csv'}, {out / 'model.npz'} and {page}.")
 
