@@ -41,7 +41,7 @@ class Recall:
             else:
                 xs = self._features(sense.name, sense.layer.encoder)
             layer.evidence(sense.layer, m, xs, self.winners[m], self.evidence[m])
-        self.outputs = _decide(self.evidence, layer.trust())
+        self.outputs = _decide(self.evidence)
         return self
 
     def _features(self, name: str, encoder: Any) -> Array:
@@ -93,20 +93,16 @@ class Score:
 
 
 @compiled
-def _decide(evidence: Array, trust: Array) -> Array:
-    """Combine the evidence of the modalities present into the last row, and pick each row's best."""
-    senses, n, k = len(trust), evidence.shape[1], evidence.shape[2]
+def _decide(evidence: Array) -> Array:
+    """Sum the evidence of the modalities present into the last row, and pick each row's best."""
+    senses, n, k = len(evidence) - 1, evidence.shape[1], evidence.shape[2]
     outputs = np.full((senses + 1, n), NOBODY)
     for t in range(n):
-        most = 0.0
-        for m in range(senses):
-            if not np.isnan(evidence[m, t, 0]):
-                most = max(most, trust[m], 1e-9)
         for o in range(k):
-            total = 0.0 if most else np.nan
+            total = np.nan
             for m in range(senses):
-                if not np.isnan(evidence[m, t, 0]):
-                    total += max(trust[m], 1e-9) / most * evidence[m, t, o]
+                if not np.isnan(evidence[m, t, o]):
+                    total = evidence[m, t, o] + (0.0 if np.isnan(total) else total)
             evidence[senses, t, o] = total
         for m in range(senses + 1):
             best = -np.inf

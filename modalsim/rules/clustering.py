@@ -1,78 +1,108 @@
-"""Group moments by what their modalities have in common."""
+"""Cluster the remembered moments in several ways, and keep the best. See docs/model.md."""
 
-import warnings
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
-import scipy.sparse
-from scipy.linalg import eigh
-from scipy.sparse.linalg import lobpcg
+from scipy.special import entr
 
-from modalsim.rules.kmeans import kmeans, squared_distances
+from modalsim.rules import cooccurrence
+from modalsim.rules.kmeans import kmeans
+from modalsim.rules.moments import MOMENTS_TO_A_NEURON, Moments, present
+from modalsim.rules.similarity import Clouds, Neighbours
 
 Array = np.ndarray
 
+_MOST_CELLS = 1500  # Over all modalities, to bound the eigenproblem.
 
 
-def distinct_moments(views: Sequence[Array]) -> tuple[Array, bool]:
-    """Which rows to use, and whether the world is a small set of patterns.
+def cluster(
+    moments: Moments, k: int, standing: Array | None, rng: np.random.Generator
+) -> tuple[Array, bool]:
+    """Each moment's cluster, and whether the modalities share anything.
 
-    A table repeats its rows, and repeats look like correlation, so they are dropped. But where a
-    few patterns meet in many combinations, how often they meet is the signal, and all rows stay.
+    `standing` is what the network says now, if it has been consolidated. It competes too.
     """
-    keys = np.array([_row_keys(view) for view in views])
-    first = np.sort(np.unique(_row_keys(keys.T.copy().view(float)), return_index=True)[1])
-    if len(first) < 0.9 * keys.shape[1]:
-        patterns = [len(np.unique(key[first])) for key in keys]
-        # Either every modality's patterns have several partners, or there are hardly any.
-        most, partners = max(patterns), len(first) / max(patterns)
-        if (most <= 256 and partners >= 1.9) or (most <= 32 and len(first) >= 1.5 * min(patterns)):
-            return np.arange(keys.shape[1]), True
-    return first, False
+    views = list(moments.features.values())
+    if len(views) == 1 or k == 1:
+        return kmeans(np.nan_to_num(views[0]), k, rng, rounds=20, restarts=8)[1], k == 1
+    cells = 256 if moments.patterns else min(max(10 * k, 60), len(moments) // MOMENTS_TO_A_NEURON)
+    cells = max(k, 3, min(cells, _MOST_CELLS // len(views)))
+    parts = [cooccurrence.activations(view, cells, 0.75, rng) for view in views]
+    together, values = cooccurrence.clusters(parts, k, rng)
+    chance = cooccurrence.spectrum(cooccurrence.shuffled(parts, rng))[1]
+    shared = bool(values[1] > 1.3 * chance)
+    # Too few rows can hide shared style, so a small table is taken to have it.
+    styled = moments.exhausted or values[k] > 1.5 * chance
+
+    candidates = [together] if standing is None else [standing, together]
+    complete = np.all([present(view) for view in views], axis=0)
+    if moments.patterns or (values[k - 1] > 0.75 and not styled) or complete.sum() < 5 * k:
+        return max(candidates, key=lambda each: _information(parts, each, k)), shared
+
+    rivals = _Rivals([view[complete] for view in views], k, styled)
+    found = rivals.clusterings(together[complete], rng)
+    candidates += [_extend(parts, each, complete, k) for each in found]
+    information = np.array([_information(parts, each, k) for each in candidates])
+    # Where style is shared, a border through a class is agreed on too, so information says less.
+    enough = (0.5 if styled else 0.97) * information.max() - 0.02
+    pick = max(
+        np.flatnonzero(information >= enough), key=lambda i: rivals.merit(candidates[i][complete])
+    )
+    return candidates[pick], shared
 
 
-def _row_keys(rows: Array) -> Array:
-    """A 64-bit hash of each row, far quicker to sort than the rows."""
-    bits = np.ascontiguousarray(rows).view(np.uint64)
-    odd = np.random.default_rng(0).integers(2**63, size=bits.shape[1], dtype=np.uint64) * 2 + 1
-    return (bits ^ (bits >> 31)) @ odd
+class _Rivals:
+    """Clusterings by similarity, and how natural a clustering looks."""
+
+    def __init__(self, views: Sequence[Array], k: int, styled: bool) -> None:
+        self.views, self.k, joined = views, k, np.hstack(views)
+        self.clouds = Clouds(joined)
+        self.neighbours = Neighbours(joined) if styled else None
+
+    def clusterings(self, together: Array, rng: np.random.Generator) -> list[Array]:
+        found = []
+        if self.neighbours:
+            found = [
+                self.neighbours.clusters(self.k, rng),
+                self.neighbours.communities(self.k, rng),
+            ]
+        alone = [kmeans(view, self.k, rng, rounds=20, restarts=3)[1] for view in self.views[:8]]
+        return found + [self.clouds.clusters(start, self.k) for start in [together, *found, *alone]]
+
+    def merit(self, cluster: Array) -> tuple[int, float]:
+        """First that every output is used; then tight, balanced clusters with gaps between."""
+        sizes = np.bincount(cluster)
+        merit = self.clouds.likelihood(cluster)
+        if self.neighbours:
+            balance, cut = entr(sizes / len(cluster)).sum(), self.neighbours.cut(cluster)
+            merit += 0.7 * (self.k - 2) * balance - 0.15 * (self.k - 1) * np.log(cut + 0.02)
+        return int((sizes > 2).sum()), merit
 
 
-def activations(xs: Array, cells: int, softness: float, rng: np.random.Generator) -> Array:
-    """(cells, moments): each moment shared out among k-means cells. An absent one has none."""
-    present = ~np.isnan(xs[:, 0])
-    points = xs[present]
-    d = squared_distances(points, kmeans(points, cells, rng, rounds=4)[0])
-    nearest = d.min(axis=0)
-    d -= nearest
-    d *= np.float32(-1 / (softness * nearest.mean() + 1e-9))
-    shares = np.exp(np.maximum(d, -30, out=d), out=d)
-    shares /= shares.sum(axis=0)
-    if present.all():
-        return shares
-    everywhere = np.zeros((len(shares), len(xs)), np.float32)
-    everywhere[:, present] = shares
-    return everywhere
+def _extend(parts: Sequence[Array], cluster: Array, complete: Array, k: int) -> Array:
+    """Give each moment that lacks a modality the cluster that its others suggest."""
+    if complete.all():
+        return cluster
+    members = np.zeros((len(complete), k), np.float32)
+    members[complete, cluster] = 1
+    tables = [part @ members + 0.1 for part in parts]
+    members[~complete] = sum(
+        part[:, ~complete].T @ np.log(table / table.sum(axis=1, keepdims=True))
+        for part, table in zip(parts, tables, strict=True)
+    )
+    return members.argmax(axis=1)
 
 
-def co_occurrence(parts: Sequence[Array]) -> tuple[Array, Array]:
-    """How often cells of different modalities are active together, over the root of their
-    degrees; and the inverse of that root."""
-    edges = np.cumsum([0, *map(len, parts)])
-    table = np.zeros((edges[-1], edges[-1]))
-    for m, part in enumerate(parts):
-        for other in range(m):
-            table[edges[m] : edges[m + 1], edges[other] : edges[other + 1]] = part @ parts[other].T
-    table += table.T
-    # One moment's worth more, or a lone outlier would pass for a perfect class.
-    scale = 1 / np.sqrt(table.sum(axis=1) + len(parts) - 1)
-    return table * scale * scale[:, None], scale
-
-
-def spectrum(parts: Sequence[Array]) -> Array:
-    """The eigenvalues of co-occurrence, largest first. K shared classes make K large ones."""
-    return np.linalg.eigvalsh(co_occurrence(parts)[0])[::-1]
-
-
-def shuffled(parts: Sequence[Array], rng: np.random.Generator) -> list[Array]:
-    return [parts[0], *(part[:, rng.permutation(part.shape[1])] for part in parts[1:])]
+def _information(parts: Sequence[Array], cluster: Array, k: int) -> float:
+    """The mean mutual information of two modalities' outputs, were each cell to stand for its
+    commonest cluster. Plain agreement would choose badly, since one big cluster always agrees."""
+    one_hot = np.eye(k, dtype=np.float32)
+    members = one_hot[cluster]
+    outputs = [one_hot[:, (part @ members).argmax(axis=1)] @ part for part in parts]
+    values = []
+    for first, second in combinations(outputs, 2):
+        joint = (first @ second.T).astype(float)
+        joint /= joint.sum() or 1
+        values.append(entr([joint.sum(axis=0), joint.sum(axis=1)]).sum() - entr(joint).sum())
+    return float(np.mean(values))

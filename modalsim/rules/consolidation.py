@@ -1,51 +1,93 @@
 """Find the clusters that the modalities share, and place each modality's neurons within them."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
-from modalsim.rules.encoding import fit_encoder
-from modalsim.rules.kmeans import kmeans, squared_distances
+from modalsim.rules import clustering
+from modalsim.rules.disagreement import MEMORY, NEVER, Hidden, Refining, recall
+from modalsim.rules.kmeans import squared_distances
+from modalsim.rules.layers import NOBODY
+from modalsim.rules.moments import MOMENTS_TO_A_NEURON, Moments, present
+from modalsim.rules.placement import UNSURE, Placement, best_placement, judge
+
+Array = np.ndarray
 
 
 def consolidate(
-    layers: Sequence[Any], output: Any, memories: Sequence[np.ndarray], rng: np.random.Generator
-) -> None:
-    k, traits = output.settings.outputs, output.traits
-    live = [m for m, rows in enumerate(memories) if not np.isnan(rows).all()]
-    encoders = {
-        m: fit_encoder(memories[m], by_column=False, reduce=True, fills_gaps=traits.measured)
-        for m in live
-    }
-    xs = {m: encoders[m].encode(memories[m]) for m in live}
-    n = len(memories[0])
-    parts = []
-    for x in xs.values():
-        here = ~np.isnan(x[:, 0])
-        centres, _ = kmeans(x[here], max(k, min(max(10 * k, 60), n // 12)), rng)
-        d = squared_distances(x[here], centres)
-        a = np.exp(-(d - d.min(0)) / (0.5 * d.min(0).mean() + 1e-9))
-        parts.append(np.zeros((len(centres), n)))
-        parts[-1][:, here] = a / a.sum(0)
-    a = np.vstack(parts)
-    owner = np.repeat(np.arange(len(parts)), [len(p) for p in parts])
-    c = (a @ a.T) * ((owner[:, None] != owner) | (len(parts) == 1))
-    scale = 1 / np.sqrt(c.sum(1) + 1e-9)
-    e = a.T @ (np.linalg.eigh(c * scale * scale[:, None])[1][:, -k:] * scale[:, None])
-    _, cluster = kmeans(e / (np.linalg.norm(e, axis=1, keepdims=True) + 1e-12), k, rng, 20, 5)
-    for m in live:
-        layer, here = layers[m], ~np.isnan(xs[m][:, 0])
-        h = max(k, min(len(layer.d), n // 12))
-        found = [
-            kmeans(xs[m][here & (cluster == c)], 1 + int((h - k) * np.mean(cluster == c)), rng)[0]
-            for c in np.unique(cluster[here])
-        ]
-        w = np.vstack(found)
-        layer.encoder, layer.w = encoders[m], np.zeros((w.shape[1], len(layer.d)))
-        layer.w[:, : len(w)] = w.T
-        layer.label[:] = -1
-        layer.label[: len(w)] = np.repeat(np.unique(cluster[here]), [len(f) for f in found])
-        layer.age, layer.sharpness = 0, 10.0
-        output.u[m] = 0
-        output.u[m, layer.label[: len(w)], np.arange(len(w))] = 1
+    layers: Sequence[Hidden], output: Refining, moments: Moments, rng: np.random.Generator
+) -> bool:
+    """Move and relabel the neurons of the modalities present. False if they share nothing."""
+    k = output.u.shape[1]
+    known = {m: layers[m].encoder.encode(rows) for m, rows in moments.rows.items()}
+    settled = [m for m in known if layers[m].age != NEVER]
+    mature = [m for m in known if layers[m].age >= MEMORY]
+    evidence = [_evidence(layers[m], known[m], k) for m in settled or known]
+    standing = np.sum(evidence, axis=0).argmax(axis=1)
+    cluster, shared = clustering.cluster(moments, k, standing if settled else None, rng)
+    if mature and not shared:  # The loss of one sense must not erase what the others know.
+        cluster = standing
+    cluster = _renumbered(cluster, evidence)
+
+    losses = {}
+    for m, features in moments.features.items():
+        layer, here = layers[m], present(features)
+        count = (
+            len(layer.d)
+            if moments.patterns
+            else min(len(layer.d), here.sum() // MOMENTS_TO_A_NEURON)
+        )
+        new = best_placement(moments.encoders[m], features[here], cluster[here], k, count, rng)
+        sharpness, loss = _standing(layer, known[m], cluster, k) if m in mature else (0, np.inf)
+        if loss <= new.loss:  # Long refinement is worth keeping, if it still fits.
+            layer.sharpness, losses[m] = sharpness, loss
+        else:
+            _adopt(layer, output.u[m], new)
+            losses[m] = new.loss
+    _weigh_teachers(layers, output, losses)
+    return shared
+
+
+def _evidence(layer: Hidden, xs: Array, k: int) -> Array:
+    out = np.empty((len(xs), k))
+    recall(xs, layer.w, layer.label, layer.sharpness, np.full(len(xs), NOBODY), out)
+    out[~present(xs)] = 0
+    return out
+
+
+def _standing(layer: Hidden, xs: Array, cluster: Array, k: int) -> tuple[float, float]:
+    active, here = layer.label != NOBODY, present(xs)
+    d = squared_distances(xs[here], layer.w.T[active])
+    return judge(d, layer.label[active], cluster[here], k)
+
+
+def _renumbered(cluster: Array, evidence: Sequence[Array]) -> Array:
+    """Keep each output's meaning. If the modalities differ on it, the first has its way."""
+    k = evidence[0].shape[1]
+    overlap = np.zeros(k * k)
+    for m, support in enumerate(evidence):
+        say = support.any(axis=1) * (1.0 if m else 1.5)
+        overlap += np.bincount(cluster * k + support.argmax(axis=1), say, k * k)
+    return linear_sum_assignment(overlap.reshape(k, k), maximize=True)[1][cluster]
+
+
+def _adopt(layer: Hidden, u: Array, new: Placement) -> None:
+    used = np.arange(len(new.label))
+    layer.encoder, layer.sharpness, layer.age = new.encoder, new.sharpness, 0
+    layer.w = np.zeros((new.encoder.features, len(layer.d)))
+    layer.w[:, used] = new.centres.T
+    layer.label[:], u[:] = NOBODY, 0
+    layer.label[used] = new.label
+    u[new.label, used] = new.wins / np.bincount(new.label, new.wins)[new.label]
+
+
+def _weigh_teachers(layers: Sequence[Hidden], output: Refining, losses: dict[int, float]) -> None:
+    """A modality learns little from a worse teacher, whose errors would wear away rare classes."""
+    doubt = {m: loss + 0.03 for m, loss in losses.items()}
+    for m, own in doubt.items():
+        teacher = min((other for o, other in doubt.items() if o != m), default=own)
+        layers[m].rate = output.settings.learning_rate * min(own / teacher, 1) ** 4
+    for layer in layers:
+        if layer.age == NEVER:  # Its labels mean nothing yet.
+            layer.sharpness = UNSURE

@@ -15,8 +15,8 @@ MEMORY = 4096
 WILD = 100.0  # Before the first consolidation, a stimulus this far away moves no weight.
 NEVER = -1  # The age of a layer that has not been consolidated.
 
-# Columns of `tally`, which the output agent reviews.
-PRESENT, TAUGHT, AGREED, DISTANCE = range(4)
+# Columns of `tally`, which the output agent reviews. From OUTPUTS on, one counts each output.
+TAUGHT, AGREED, DISTANCE, OUTPUTS = range(4)
 
 
 @phase
@@ -52,7 +52,7 @@ def weigh(d: Array, label: Array, p: int, sharpness: float, evidence: Array) -> 
 
 
 @phase
-def compete(evidence: Array, trust: Array, p: Array, teachers: Array) -> int:
+def compete(evidence: Array, p: Array, teachers: Array) -> int:
     """The output is what all modalities support most; each one's teacher is what the others do."""
     output = NOBODY
     for left_out in range(len(p) + 1):
@@ -60,8 +60,8 @@ def compete(evidence: Array, trust: Array, p: Array, teachers: Array) -> int:
         for k in range(evidence.shape[1]):
             support, voters = 0.0, 0
             for m in range(len(p)):
-                if m != left_out and p[m] != NOBODY and trust[m] > 0:
-                    support += trust[m] * evidence[m, k]
+                if m != left_out and p[m] != NOBODY:
+                    support += evidence[m, k]
                     voters += 1
             if voters and support > most:
                 output, most = k, support
@@ -103,7 +103,7 @@ def learn(
 
 @phase
 def count(tally: Array, label: int, distance: float, teacher: int) -> None:
-    tally[PRESENT] += 1
+    tally[OUTPUTS + label] += 1
     tally[TAUGHT] += teacher != NOBODY
     tally[AGREED] += teacher == label
     tally[DISTANCE] += np.log(distance + 1e-4)
@@ -112,7 +112,7 @@ def count(tally: Array, label: int, distance: float, teacher: int) -> None:
 @compiled
 def train(
     xs: Array, edges: Array, sizes: Array, w: Array, label: Array, age: Array, sharpness: Array,
-    trust: Array, evidence: Array, tally: Array, rate: float,
+    evidence: Array, tally: Array, rate: Array,
 ) -> None:  # fmt: skip
     """The same phases in the same order as the agents, on packed arrays."""
     d, p, teachers = np.empty(label.shape), np.empty_like(sizes), np.empty_like(sizes)
@@ -124,13 +124,13 @@ def train(
                 measure(xs[t, first:last], w[first:last], label[m], d[m, :h])
                 p[m] = upward(d[m, :h])
                 weigh(d[m, :h], label[m], p[m], sharpness[m], evidence[m])
-        compete(evidence, trust, p, teachers)
+        compete(evidence, p, teachers)
         for m in range(len(sizes)):
             first, last, h = edges[m], edges[m + 1], sizes[m]
             if p[m] != NOBODY:
                 q = downward(d[m, :h], label[m], teachers[m], age[m])
                 x = xs[t, first:last]
-                learn(x, w[first:last], label[m], d[m, :h], q, teachers[m], age[m], rate)
+                learn(x, w[first:last], label[m], d[m, :h], q, teachers[m], age[m], rate[m])
                 age[m] += age[m] != NEVER
                 count(tally[m], label[m, p[m]], d[m, p[m]], teachers[m])
 
@@ -156,9 +156,9 @@ class Hidden(HiddenLayer):
     """The latest raw stimuli, in a ring."""
     sharpness: float
     """How much a margin says, in log odds."""
+    rate: float
     age: int
     """Stimuli received since the layer was last consolidated."""
-    settings: Settings
 
     def measure(self, x: Array) -> None:
         measure(x, self.w, self.label, self.d)
@@ -170,8 +170,7 @@ class Hidden(HiddenLayer):
         return downward(self.d, self.label, feedback, self.age)
 
     def learn(self, x: Array, upward: int, downward: int, feedback: int) -> None:
-        rate = self.settings.learning_rate
-        learn(x, self.w, self.label, self.d, downward, feedback, self.age, rate)
+        learn(x, self.w, self.label, self.d, downward, feedback, self.age, self.rate)
         self.age += self.age != NEVER
 
     def remember(self, rows: Array, seen: int) -> None:
@@ -188,7 +187,6 @@ class Hidden(HiddenLayer):
 class Refining(OutputLayer):
     """The output layer between consolidations."""
 
-    reliability: Array
     tally: Array
     settings: Settings
 
@@ -197,7 +195,7 @@ class Refining(OutputLayer):
         for layer, p, out in zip(layers, upward.tolist(), evidence, strict=True):
             if p != NOBODY:
                 weigh(layer.d, layer.label, p, layer.sharpness, out)
-        return compete(evidence, self.reliability, upward, self.feedback)
+        return compete(evidence, upward, self.feedback)
 
     def learn(self, layers: Sequence[Hidden], upward: Array, downward: Array, output: int) -> None:
         for m, (layer, p) in enumerate(zip(layers, upward.tolist(), strict=True)):
@@ -210,7 +208,7 @@ class Refining(OutputLayer):
         train(
             xs, np.cumsum([0, *map(len, weights)]), np.array([len(h.d) for h in layers]),
             w, pack([h.label[None] for h in layers]), age, np.array([h.sharpness for h in layers]),
-            self.reliability, np.empty(self.u.shape[:2]), self.tally, self.settings.learning_rate,
+            np.empty(self.u.shape[:2]), self.tally, np.array([h.rate for h in layers]),
         )  # fmt: skip
         unpack(w, weights)
         for layer, value in zip(layers, age.tolist(), strict=True):
@@ -222,9 +220,6 @@ class Refining(OutputLayer):
     def probabilities(self, evidence: Array) -> Array:
         odds = np.exp(evidence - evidence.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
-
-    def trust(self) -> Array:
-        return self.reliability
 
     def is_sound(self, layers: Sequence[Hidden]) -> bool:
         return all(h.label.min() >= NOBODY and h.label.max() < self.u.shape[1] for h in layers)

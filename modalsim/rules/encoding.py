@@ -61,6 +61,12 @@ class Encoder:
     def encode_into(self, rows: Array, out: Array, column: int) -> None:
         _encode(rows, self.mean, self.gain, self.basis, self.donors, out, column)
 
+    def then(self, axes: Array) -> "Encoder":
+        """This encoder, followed by a linear map."""
+        return replace(
+            self, basis=np.ascontiguousarray(self.basis @ axes if self.basis.size else axes)
+        )
+
     def decode(self, features: Array) -> Array:
         if self.basis.size:
             with one_thread():
@@ -71,7 +77,12 @@ class Encoder:
 def fit_encoder(rows: Array, *, by_column: bool, reduce: bool, fills_gaps: bool) -> Encoder:
     """Fit on rows that vary. With `by_column` each column gets its own scale, else all share one."""
     mean, variance, complete = _tame_moments(rows)
-    gain = 1 / _column_scales(complete - mean) if by_column else np.ones(len(mean))
+    gain = np.ones(len(mean))
+    if by_column and len(mean) > 1:
+        gain = 1 / _column_scales(complete)
+        # A wild value in a column of small numbers shows only now.
+        mean, variance, complete = _tame_moments(complete * gain)
+        mean, variance, complete = mean / gain, variance / gain**2, complete / gain
     gain /= np.sqrt((variance * gain * gain).sum())
     donors = np.empty((0, len(mean)))
     if fills_gaps:
@@ -114,17 +125,18 @@ def _tame_moments(rows: Array) -> tuple[Array, Array, Array]:
     return mean, variance, rows
 
 
-def _column_scales(centred: Array) -> Array:
+def _column_scales(rows: Array) -> Array:
     """The root of the fourth moment over the second, which acts as a steadier range.
 
     The standard deviation would magnify a pixel that is rarely lit, and would shrink a column
     whose classes lie far apart. Stray values are first drawn in, where the middle half has width.
     """
-    low, lower, upper, high = np.quantile(centred, [0.02, 0.25, 0.75, 0.98], axis=0)
+    low, lower, upper, high = np.quantile(rows, [0.02, 0.25, 0.75, 0.98], axis=0)
     reach = np.where(upper > lower, (high - low) / 2, np.inf)
-    size = np.abs(np.clip(centred, low - reach, high + reach))
+    drawn_in = np.clip(rows, low - reach, high + reach)
+    size = np.abs(drawn_in - drawn_in.mean(axis=0))
     largest = size.max(axis=0)
-    varies = np.ptp(centred, axis=0) > 0
+    varies = np.ptp(rows, axis=0) > 0
     squares = (size[:, varies] / largest[varies]) ** 2
     scales = np.empty(len(largest))
     scales[varies] = largest[varies] * np.sqrt((squares**2).sum(axis=0) / squares.sum(axis=0))

@@ -204,9 +204,6 @@ class Output(OutputLayer):
     def probabilities(self, evidence: Array) -> Array:
         return evidence / evidence.sum(axis=1, keepdims=True)
 
-    def trust(self) -> Array:
-        return np.ones(len(self.u))
-
     def is_sound(self, layers: Sequence[Hidden]) -> bool:
         return self.sizes.tolist() == [len(layer.d) for layer in layers]
 

@@ -70,10 +70,6 @@ class OutputLayer(ABC):
     def probabilities(self, evidence: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
-    def trust(self) -> np.ndarray:
-        """The weight of each modality's evidence when several are combined."""
-
-    @abstractmethod
     def is_sound(self, layers: Sequence[Any]) -> bool:
         """Whether the stored numbers that compiled code uses as indices are in range."""
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from modalsim.errors import InputError
-from modalsim.rules import clustering
+from modalsim.rules import cooccurrence
 from modalsim.rules.compiling import one_thread
 from modalsim.rules.encoding import fit_encoder, is_present
+from modalsim.rules.moments import distinct
 
 Array = np.ndarray
 
@@ -63,7 +64,7 @@ def count_classes(inputs: Mapping[str, Any]) -> int:
 
 def _features(inputs: Mapping[str, Any]) -> tuple[list[Array], bool]:
     views = [np.asarray(rows, dtype=float).reshape(len(rows), -1) for rows in inputs.values()]
-    kept, patterns = clustering.distinct_moments(views)
+    kept, patterns = distinct(views)
     kept = np.random.default_rng(0).permutation(kept)  # Rows may come sorted by class.
     features = []
     for view in views:
@@ -80,21 +81,23 @@ def _share(views: Sequence[Array]) -> bool:
         return False
     rng = np.random.default_rng(0)
     cells = int(np.clip(np.sqrt(len(views[0])), 4, 40))
-    parts = [clustering.activations(view, cells, 1.0, rng) for view in views]
+    parts = [cooccurrence.activations(view, cells, 1.0, rng) for view in views]
 
     def dependence(parts: Sequence[Array]) -> float:
-        return float((clustering.co_occurrence(parts)[0] ** 2).sum())
+        return float((cooccurrence.co_occurrence(parts)[0] ** 2).sum())
 
     observed = dependence(parts)
-    return all(dependence(clustering.shuffled(parts, rng)) < observed for _ in range(SHUFFLES))
+    return all(dependence(cooccurrence.shuffled(parts, rng)) < observed for _ in range(SHUFFLES))
 
 
 def _classes(views: Sequence[Array], patterns: bool) -> tuple[int | None, tuple[int, ...]]:
     rng = np.random.default_rng(0)
     cells = 100 if patterns else int(np.clip(np.sqrt(len(views[0])), 6, 100))
-    parts = [clustering.activations(view, cells, 0.5, rng) for view in views]
-    chance = np.mean([clustering.spectrum(clustering.shuffled(parts, rng))[1] for _ in range(5)])
-    values = np.maximum(clustering.spectrum(parts), chance)
+    parts = [cooccurrence.activations(view, cells, 0.5, rng) for view in views]
+    chance = np.mean(
+        [cooccurrence.spectrum(cooccurrence.shuffled(parts, rng))[1] for _ in range(5)]
+    )
+    values = np.maximum(cooccurrence.spectrum(parts), chance)
     drops = {k: values[k - 1] / values[k] for k in range(2, len(values))}
     candidates = sorted((k for k in drops if drops[k] > 1), key=lambda k: -drops[k])[:3] or [2]
     best = candidates[0]
