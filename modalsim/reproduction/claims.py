@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from modalsim import summarize
-from modalsim.reproduction.experiments import LINES, LONG, SHORT, T_VAL, Runs
+from modalsim.reproduction.experiments import LINES, SHORT, T_VAL, Runs
 
 FAILS, SOLVES, CONSISTENT = 0.1, 0.9, 0.98
 """The shares of trials that those words are taken to mean."""
@@ -115,8 +115,8 @@ def _time(rows: pd.DataFrame) -> Claim:
     short = [f"{t_val:g} ({rate.share:.1%})" for t_val, rate in two.items() if rate.share < 1]
     return Claim(
         f"Given time, every number of modalities reaches 100% (at t_val {T_VAL})",
-        f"Solved after {LONG:,} stimuli, by {_each(usual)}. Two modalities reach 100% at t_val "
-        f"{_listed(reached)}, and do not at {', '.join(short) or 'none'}",
+        f"Solved within {rows['seen'].max():,} stimuli, by {_each(usual)}. Two modalities reach "
+        f"100% at t_val {_listed(reached)}, and do not at {', '.join(short) or 'none'}",
         all(rate.share == 1 for rate in usual.values()),
     )
 

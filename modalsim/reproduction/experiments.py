@@ -14,9 +14,11 @@ from modalsim.errors import check_whole
 MODALITIES = [2, 3, 4, 5]
 T_VALS = [0.5, 0.75, 1, 1.4, 2, 3, 4, 6, 10]
 T_VAL = 1.4
-SHORT, LONG, LINES = 400, 20_000, 4000
+SHORT, LINES = 400, 4000
 """Stimuli in a trial. The first is the paper's; it gives no others."""
-CHECKS = [50, 100, 200, 400, 1000, 2000, 5000, 10_000]
+LONG_FOR_TWO, LONG_FOR_MORE = 20_000, 5000
+"""About one XOR trial in 500 with two modalities is still unsolved after 10,000 stimuli."""
+CHECKS = [50, 100, 200, 400, 1000, 2000, 5000]
 
 XOR = {"environment": "xor", "rule": "feedback", "t_val": T_VAL}
 CONTROLS = {"environment": "xor", "modalities": 1}
@@ -52,8 +54,12 @@ def run_all(folder: Path, trials: int, workers: int) -> Runs:
     reporters = {"separated": separated, "separated_with_teacher": separated_with_teacher}
     teacher = run("teacher", controls, SHORT, reporters=reporters)
     strength = run("strength", XOR | {"modalities": MODALITIES, "t_val": T_VALS}, SHORT)
-    grids = [XOR | {"modalities": 2, "t_val": T_VALS}, XOR | {"modalities": MODALITIES}]
-    time = run("time", grids, LONG, every=CHECKS)
+    two = XOR | {"modalities": 2, "t_val": T_VALS[1:-1]}
+    curves = [
+        run("time_two", two, LONG_FOR_TWO, every=CHECKS),
+        run("time_more", XOR | {"modalities": MODALITIES[1:]}, LONG_FOR_MORE, every=CHECKS),
+    ]
+    time = pd.concat(curves, ignore_index=True)
     correlation = run("correlation", XOR | {"crosstalk": [i / 20 for i in range(11)]}, SHORT)
     correlation["correlation"] = (100 * (1 - correlation["crosstalk"])).round().astype(int)
     grids = [

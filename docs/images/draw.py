@@ -1,0 +1,128 @@
+"""Draw the pictures of the docs: `python docs/images/draw.py [NAME ...]`.
+
+Experiments run into runs/, or resume from there. Delete their folders after a rule changes.
+"""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+from PIL import Image
+
+import modalsim
+from modalsim import plot
+
+HERE = Path(__file__).parent
+RUNS = HERE.parents[1] / "runs"
+RULES = ("disagreement", "feedback")
+
+
+def paper() -> None:
+    folder = RUNS / "paper"
+    if not folder.exists():
+        modalsim.reproduce(folder)
+    for path in folder.glob("*.png"):
+        shrink(path, HERE / path.name)
+
+
+def face_voice() -> None:
+    """What the senses get, what their neurons become, and how accuracy rises."""
+    model = modalsim.SelfTeachingModel("face_voice", trial=0)
+    model.train(20_000)
+    runs = modalsim.sweep({"environment": "face_voice"}, trials=10, stimuli=1200, every=25)
+    figure = Figure((11, 3.9), layout="constrained")
+    axes = figure.subplot_mosaic("abe;cde", width_ratios=[1, 1, 1.3])
+    for name, stimuli, fields in [("face", "a", "b"), ("voice", "c", "d")]:
+        plot.stimuli(model, name, each=4, ax=axes[stimuli])
+        plot.receptive_fields(model, name, most=8, ax=axes[fields])
+        axes[stimuli].set(title=f"The {name}s that it senses", xlabel="")
+        axes[fields].set(title=f"Some of its {name} neurons", xlabel="")
+    curves = plot.learning_curve(runs, ax=axes["e"])
+    # Blue and orange already stand for the parents.
+    for line, band, colour in zip(
+        curves.lines, curves.collections, ["#009E73", "#332288"], strict=True
+    ):
+        line.set_color(colour)
+        band.set_color(colour)
+    kmeans = modalsim.baselines("face_voice")["kmeans"].max()
+    curves.axhline(kmeans, color="grey", linestyle="--", label="k-means on the better sense")
+    curves.set(title="Each sense alone, with no labels", ylim=(0.45, 1.01))
+    curves.legend(loc="center right", frameon=False)
+    save(figure, "face-voice")
+
+
+def analysis() -> None:
+    vowels = modalsim.SelfTeachingModel("vowels", trial=0)
+    vowels.train(50_000)
+    xor = modalsim.SelfTeachingModel("xor", trial=0)
+    for _ in range(400):
+        xor.step()
+    grid = {"environment": "xor", "t_val": [0.75, 1, 1.4, 2, 4], "crosstalk": [0, 0.1, 0.2, 0.3]}
+    runs = modalsim.sweep(grid, trials=100, stimuli=400)
+    figure = Figure((11, 10), layout="constrained")
+    cells = figure.add_gridspec(3, 2)
+    axes = [figure.add_subfigure(cells[i]).add_subplot() for i in range(6)]
+    plot.curves(runs, "t_val", by="crosstalk", ax=axes[0]).set_title("curves")
+    plot.heatmap(runs, "t_val", "crosstalk", ax=axes[1]).set_title("heatmap")
+    plot.weights(vowels, ax=axes[2]).set_title("weights")
+    plot.confusion(modalsim.responses(vowels), ax=axes[3]).set_title("confusion")
+    plot.raster(xor.representations(), ax=axes[4]).set_title("raster")
+    plot.network(xor, ax=axes[5]).set_title("network")
+    save(figure, "plots", dpi=95)
+
+
+def late_sense() -> None:
+    runs = experiment("late_sense")
+    runs["ears open at"] = runs["dropout_voice"].str.split().str[-1].astype(int)
+    figure = Figure((10.5, 6), layout="constrained")
+    for rule, row in zip(RULES, figure.subplots(2, 2), strict=True):
+        for name, ax in zip(("face", "voice"), row, strict=True):
+            plot.learning_curve(
+                runs[runs["rule"] == rule], f"accuracy_{name}", "ears open at", ax=ax
+            )
+            ax.set(title=f"{name}, under {rule}", ylabel="Accuracy", ylim=(0.45, 1.02))
+    save(figure, "late-sense")
+
+
+def mcgurk() -> None:
+    runs = experiment("mcgurk")
+    figure = Figure((10.5, 3.6), layout="constrained")
+    for rule, ax in zip(RULES, figure.subplots(1, 2), strict=True):
+        plot.curves(runs[runs["rule"] == rule], "test_noise", "follows_face", "noisy", ax=ax)
+        ax.set(title=rule, xlabel="Noise, in units of the sense's spread", ylim=(-0.03, 1.03))
+        ax.set_ylabel("Share of answers that follow the face")
+    save(figure, "mcgurk")
+
+
+def time_or_sense() -> None:
+    runs = experiment("time_or_sense")
+    figure = Figure((10.5, 3.6), layout="constrained")
+    for seen, ax in zip((1100, 20_000), figure.subplots(1, 2), strict=True):
+        plot.curves(runs[runs["seen"] == seen], "persistence", "accuracy_eye", "teacher", ax=ax)
+        ax.set(title=f"After {seen:,} frames", xlabel="Persistence, in frames", ylim=(0.3, 1.02))
+        ax.set_ylabel("Accuracy of the first eye")
+    save(figure, "time-or-sense")
+
+
+def experiment(name: str) -> pd.DataFrame:
+    return modalsim.run_experiment(RUNS / f"{name}.toml", workers=-1)
+
+
+def save(figure: Figure, name: str, dpi: int = 120) -> None:
+    figure.savefig(HERE / f"{name}.png", dpi=dpi)
+    shrink(HERE / f"{name}.png", HERE / f"{name}.png")
+
+
+def shrink(source: Path, target: Path) -> None:
+    """A palette takes a third of the bytes."""
+    picture = Image.open(source).convert("RGB").quantize(256, kmeans=1)
+    picture.save(target, optimize=True)
+
+
+if __name__ == "__main__":
+    pictures = {
+        f.__name__: f for f in (paper, face_voice, analysis, late_sense, mcgurk, time_or_sense)
+    }
+    for name in sys.argv[1:] or pictures:
+        pictures[name]()
