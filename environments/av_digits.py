@@ -28,7 +28,8 @@ TEST_TAKES = 5  # The makers hold out each speaker's first five takes of each di
 class AvDigits(ClassPairedData):
     """A handwritten digit and a recording of someone saying it, paired by class.
 
-    A fifth of the images, which `split` chooses, and the recordings' own test split are held out.
+    The recordings' own test split is held out, and a fifth of the images: the last in the file,
+    or with `split` above 0 a random fifth, which is harder for any learner.
     """
 
     def __init__(self, data: str | None = None, split: int = 0) -> None:
@@ -36,7 +37,8 @@ class AvDigits(ClassPairedData):
         images, written = _read_idx(image_file), _read_idx(label_file).astype(int)
         spoken, takes = np.array([_digit_and_take(path) for path in sound_files]).T
         rng = np.random.default_rng(check_whole("split", split, 0))
-        unseen = rng.permutation(len(images)) < len(images) // 5
+        order = rng.permutation(len(images)) if split else np.arange(len(images))[::-1]
+        unseen = order < len(images) // 5
         super().__init__(
             {"image": images, "sound": read_sounds(sound_files, RATE)},
             labels={"image": written, "sound": spoken},

@@ -83,8 +83,11 @@ def prepare(
     stream = Stream(world, seeds, manipulations)
     sized = rest if "hidden" in given else wanted  # The caller's `hidden` beats any suggestion.
     own_sizes = {key[7:]: value for key, value in sized.items() if key.startswith("hidden_")}
+    if isinstance(given.get("hidden"), Mapping):  # Those that it leaves out keep the suggestion.
+        own_sizes = {**given["hidden"], **own_sizes}
+        chosen["hidden"] = choose({}, world.suggested)["hidden"]
     chosen["outputs"] = _count_outputs(chosen, stream)
-    chosen["hidden"] = hidden_sizes(chosen, own_sizes, list(stream.layout.shapes))
+    chosen["hidden"] = hidden_sizes(chosen, own_sizes, stream.layout.shapes)
     settings = Settings(**chosen)
 
     hidden, output = untrained(settings, stream.layout, list(stream.warm_up.inputs.values()), seeds)

@@ -130,7 +130,7 @@ def _parts(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> assem
     chosen = choose(
         {k: v for k, v in header["settings"].items() if rule in SETTINGS[k].defaults}, {}
     )
-    settings = Settings(**chosen | {"hidden": hidden_sizes(chosen, {}, list(shapes))})
+    settings = Settings(**chosen | {"hidden": hidden_sizes(chosen, {}, shapes)})
     seeds = Seeds.of(**header["seeds"])
     blank = [np.eye(2, math.prod(shape)) for shape in shapes.values()]
     hidden, output = assembly.untrained(settings, layout, blank, seeds)

@@ -1,7 +1,7 @@
 """Every setting of the model, declared once: its bounds, defaults and the rules that use it."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -118,18 +118,23 @@ def choose(given: Mapping[str, Any], suggested: Mapping[str, Any]) -> dict[str, 
 
 
 def hidden_sizes(
-    chosen: Mapping[str, Any], by_modality: Mapping[str, Any], names: Sequence[str]
+    chosen: Mapping[str, Any], own: Mapping[str, Any], shapes: Mapping[str, tuple[int, ...]]
 ) -> dict[str, int]:
-    """Each modality's number of neurons: its own, else the common one, else ten to an output."""
+    """Each modality's number of neurons: its own, else the common one, else the rule's default."""
     rule, outputs, common = chosen["rule"], chosen["outputs"], chosen["hidden"]
-    own = _check_hidden("hidden", by_modality)
+    own = _check_hidden("hidden", own)
     if isinstance(common, Mapping):
         own, common = {**common, **own}, None
     for name in own:
-        if name not in names:
-            raise unknown("modality for hidden:", name, names)
-    common = common or max(10 * outputs, 60 if rule == "disagreement" else 0)
-    sizes = {name: own.get(name, common) for name in names}
+        if name not in shapes:
+            raise unknown("modality for hidden:", name, shapes)
+
+    def default(width: int) -> int:
+        if rule != "disagreement":
+            return 10 * outputs
+        return max(60, (20 if width > 16 else 10) * outputs)  # A border in more dimensions.
+
+    sizes = {name: own.get(name, common or default(math.prod(shapes[name]))) for name in shapes}
     if rule == "disagreement" and min(sizes.values()) < outputs:
         raise InputError(
             f"Under the rule 'disagreement', hidden must be at least outputs ({outputs}), "

@@ -44,12 +44,14 @@ def cluster(
     found = rivals.clusterings(together[complete], rng)
     candidates += [_extend(parts, each, complete, k) for each in found]
     information = np.array([_information(parts, each, k) for each in candidates])
+    most = information.max()
     # Where style is shared, a border through a class is agreed on too, so information says less.
-    enough = (0.5 if styled else 0.97) * information.max() - 0.02
-    pick = max(
-        np.flatnonzero(information >= enough), key=lambda i: rivals.merit(candidates[i][complete])
-    )
-    return candidates[pick], shared
+    # Where there is little of it, the last 0.02 is luck.
+    enough = (most / 2 if styled else most) - (0.02 if most < 0.3 else 0)
+    informative = [
+        each for each, value in zip(candidates, information, strict=True) if value >= enough
+    ]
+    return max(informative, key=lambda each: rivals.merit(each[complete])), shared
 
 
 class _Rivals:

@@ -99,7 +99,7 @@ def _classes(views: Sequence[Array], patterns: bool) -> tuple[int | None, tuple[
     )
     values = np.maximum(cooccurrence.spectrum(parts), chance)
     drops = {k: values[k - 1] / values[k] for k in range(2, len(values))}
-    candidates = sorted((k for k in drops if drops[k] > 1), key=lambda k: -drops[k])[:3] or [2]
+    candidates = sorted((k for k in drops if drops[k] > 1), key=lambda k: -drops[k])[:5] or [2]
     best = candidates[0]
     clear = drops[best] >= 2 and values[best] <= 1.5 * chance
     return best if clear else None, tuple(candidates)
