@@ -1,26 +1,30 @@
 """The XOR problem of de Sa and Ballard."""
 
+from types import MappingProxyType
+
 import numpy as np
 
 from modalsim import Environment, Stimuli
 from modalsim.errors import check_whole
 
-PATTERNS = np.array([[[-1, -1], [1, 1]], [[-1, 1], [1, -1]]], dtype=float)
+CORNERS = np.array([[-1, -1], [1, 1], [-1, 1], [1, -1]], dtype=float)
+CLASS_OF_CORNER = np.array([0, 0, 1, 1])
 
 
 class Xor(Environment):
     """Four corners in two classes; each modality sees either corner of the class."""
 
     classes = (0, 1)
-    suggested = {"rule": "feedback", "hidden": 3, "t_val": 1.4}
+    suggested = MappingProxyType({"rule": "feedback", "hidden": 3, "t_val": 1.4})
 
     def __init__(self, modalities: int = 2) -> None:
-        self.names = [f"m{i}" for i in range(check_whole("modalities", modalities, 1, 64))]
+        self.names = tuple(f"m{i}" for i in range(check_whole("modalities", modalities, 1, 64)))
 
     def sample(self, n: int, rng: np.random.Generator) -> Stimuli:
-        cause = rng.integers(2, size=n)
-        flat = PATTERNS.reshape(4, 2)
-        return Stimuli({m: flat.take(2 * cause + rng.integers(2, size=n), axis=0) for m in self.names}, cause)
+        coins = (rng.random((1 + len(self.names), n)) < 0.5).astype(int)
+        cause = coins[0]
+        seen = CORNERS.take(2 * cause + coins[1:], axis=0)
+        return Stimuli(dict(zip(self.names, seen, strict=True)), cause)
 
     def probes(self, rng: np.random.Generator) -> Stimuli:
-        return Stimuli(dict.fromkeys(self.names, PATTERNS.reshape(4, 2)), [0, 0, 1, 1])
+        return Stimuli(dict.fromkeys(self.names, CORNERS), CLASS_OF_CORNER)

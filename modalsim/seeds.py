@@ -1,11 +1,12 @@
 """A run's separate random streams, all drawn from its trial number."""
 
 import secrets
-import zlib
 from dataclasses import dataclass
-from typing import Any
+from hashlib import shake_128
+from typing import Any, Self
 
 import numpy as np
+from numpy.random.bit_generator import ISpawnableSeedSequence
 
 from modalsim.errors import check_whole
 from modalsim.settings import is_left_out
@@ -37,7 +38,18 @@ class Seeds:
         return (self.trial << 64) + self.rng
 
     def stream(self, purpose: str) -> np.random.Generator:
-        key = (zlib.crc32(purpose.encode()), self.rng)
-        return np.random.Generator(
-            np.random.PCG64(np.random.SeedSequence(self.trial, spawn_key=key))
-        )
+        return np.random.Generator(np.random.PCG64(_Hashed(f"{self.trial} {self.rng} {purpose}")))
+
+
+class _Hashed(ISpawnableSeedSequence):
+    """Seeds from a hash of a name. NumPy's SeedSequence would take a fifth of a short run."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.children = name, 0
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> np.ndarray:
+        return np.frombuffer(shake_128(self.name.encode()).digest(8 * n_words), dtype, n_words)
+
+    def spawn(self, n_children: int) -> list[Self]:
+        first, self.children = self.children, self.children + n_children
+        return [type(self)(f"{self.name}/{child}") for child in range(first, self.children)]

@@ -23,6 +23,11 @@ def phase(function: Function) -> Function:
     return compiled(function, inline="always")
 
 
+def loop(function: Function) -> Function:
+    """For a loop that allocates nothing. Counting references to its slices would triple its time."""
+    return compiled(function, _nrt=False)
+
+
 def one_thread() -> AbstractContextManager[Any]:
     """BLAS rounds differently with more threads, and a run must not depend on its process."""
     return _controller().limit(limits=1)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from modalsim.rules import clustering
-from modalsim.rules.disagreement import MEMORY, NEVER, Hidden, Refining, recall
+from modalsim.rules.disagreement import MEMORY, NEVER, Hidden, Refining
 from modalsim.rules.kmeans import squared_distances
 from modalsim.rules.layers import NOBODY
 from modalsim.rules.moments import MOMENTS_TO_A_NEURON, Moments, present
@@ -23,7 +23,7 @@ def consolidate(
     known = {m: layers[m].encoder.encode(rows) for m, rows in moments.rows.items()}
     settled = [m for m in known if layers[m].age != NEVER]
     mature = [m for m in known if layers[m].age >= MEMORY]
-    evidence = [_evidence(layers[m], known[m], k) for m in settled or known]
+    evidence = [_evidence(output, layers[m], m, known[m]) for m in settled or known]
     standing = np.sum(evidence, axis=0).argmax(axis=1)
     cluster, shared = clustering.cluster(moments, k, standing if settled else None, rng)
     if mature and not shared:  # The loss of one sense must not erase what the others know.
@@ -49,9 +49,9 @@ def consolidate(
     return shared
 
 
-def _evidence(layer: Hidden, xs: Array, k: int) -> Array:
-    out = np.empty((len(xs), k))
-    recall(xs, layer.w, layer.label, layer.sharpness, np.full(len(xs), NOBODY), out)
+def _evidence(output: Refining, layer: Hidden, m: int, xs: Array) -> Array:
+    out = np.empty((len(xs), output.u.shape[1]))
+    output.evidence(layer, m, xs, np.full(len(xs), NOBODY), out)
     out[~present(xs)] = 0
     return out
 

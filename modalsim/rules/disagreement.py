@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modalsim.rules.compiling import compiled, phase
+from modalsim.rules.compiling import loop, phase
 from modalsim.rules.layers import NOBODY, HiddenLayer, OutputLayer, pack, unpack
 from modalsim.settings import Settings
 
@@ -23,7 +23,12 @@ TAUGHT, AGREED, DISTANCE, OUTPUTS = range(4)
 def measure(x: Array, w: Array, label: Array, d: Array) -> None:
     for j in range(len(d)):
         d[j] = np.inf if label[j] == NOBODY else 0.0
-    for i in range(len(x)):
+    for i in range(0, len(x) - 3, 4):  # Four inputs to a pass over d halves the time.
+        a, b, c, e = x[i], x[i + 1], x[i + 2], x[i + 3]
+        for j in range(len(d)):
+            pair = (a - w[i, j]) ** 2 + (b - w[i + 1, j]) ** 2
+            d[j] += pair + (c - w[i + 2, j]) ** 2 + (e - w[i + 3, j]) ** 2
+    for i in range(len(x) - len(x) % 4, len(x)):
         value = x[i]
         for j in range(len(d)):
             d[j] += (value - w[i, j]) ** 2
@@ -109,13 +114,12 @@ def count(tally: Array, label: int, distance: float, teacher: int) -> None:
     tally[DISTANCE] += np.log(distance + 1e-4)
 
 
-@compiled
+@loop
 def train(
     xs: Array, edges: Array, sizes: Array, w: Array, label: Array, age: Array, sharpness: Array,
-    evidence: Array, tally: Array, rate: Array,
+    rate: Array, tally: Array, d: Array, evidence: Array, p: Array, teachers: Array,
 ) -> None:  # fmt: skip
     """The same phases in the same order as the agents, on packed arrays."""
-    d, p, teachers = np.empty(label.shape), np.empty_like(sizes), np.empty_like(sizes)
     for t in range(len(xs)):
         for m in range(len(sizes)):
             first, last, h = edges[m], edges[m + 1], sizes[m]
@@ -135,12 +139,14 @@ def train(
                 count(tally[m], label[m, p[m]], d[m, p[m]], teachers[m])
 
 
-@compiled
-def recall(xs: Array, w: Array, label: Array, sharpness: float, winners: Array, out: Array) -> None:
-    d = np.empty(len(label))
+@loop
+def recall(
+    xs: Array, w: Array, label: Array, sharpness: float, d: Array, winners: Array, out: Array
+) -> None:
     for t in range(len(xs)):
         if np.isnan(xs[t, 0]):
-            out[t].fill(np.nan)
+            for k in range(out.shape[1]):
+                out[t, k] = np.nan
         else:
             measure(xs[t], w, label, d)
             if winners[t] == NOBODY:
@@ -204,18 +210,19 @@ class Refining(OutputLayer):
 
     def train(self, layers: Sequence[Hidden], xs: Array, causes: Array) -> None:
         weights = [h.w for h in layers]
-        w, age = pack(weights), np.array([h.age for h in layers])
+        w, label = pack(weights), pack([h.label[None] for h in layers])
+        sizes, age = np.array([len(h.d) for h in layers]), np.array([h.age for h in layers])
         train(
-            xs, np.cumsum([0, *map(len, weights)]), np.array([len(h.d) for h in layers]),
-            w, pack([h.label[None] for h in layers]), age, np.array([h.sharpness for h in layers]),
-            np.empty(self.u.shape[:2]), self.tally, np.array([h.rate for h in layers]),
+            xs, np.cumsum([0, *map(len, weights)]), sizes, w, label, age,
+            np.array([h.sharpness for h in layers]), np.array([h.rate for h in layers]), self.tally,
+            np.empty(label.shape), np.empty(self.u.shape[:2]), np.empty_like(age), np.empty_like(age),
         )  # fmt: skip
         unpack(w, weights)
         for layer, value in zip(layers, age.tolist(), strict=True):
             layer.age = value
 
     def evidence(self, layer: Hidden, m: int, xs: Array, winners: Array, out: Array) -> None:
-        recall(xs, layer.w, layer.label, layer.sharpness, winners, out)
+        recall(xs, layer.w, layer.label, layer.sharpness, np.empty_like(layer.d), winners, out)
 
     def probabilities(self, evidence: Array) -> Array:
         odds = np.exp(evidence - evidence.max(axis=1, keepdims=True))

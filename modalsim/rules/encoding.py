@@ -1,10 +1,12 @@
 """Turn a modality's raw stimuli into features that are free of its units."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from modalsim.rules.compiling import compiled, one_thread
+from modalsim.rules.scanning import moments
 
 Array = np.ndarray
 
@@ -83,7 +85,7 @@ def fit_encoder(rows: Array, *, by_column: bool, reduce: bool, fills_gaps: bool)
         # A wild value in a column of small numbers shows only now.
         mean, variance, complete = _tame_moments(complete * gain)
         mean, variance, complete = mean / gain, variance / gain**2, complete / gain
-    gain /= np.sqrt((variance * gain * gain).sum())
+    gain /= math.sqrt(math.fsum((variance * gain * gain).tolist())) or 1
     donors = np.empty((0, len(mean)))
     if fills_gaps:
         donors = (complete[:: -(-len(complete) // _DONORS)] - mean) * gain
@@ -112,16 +114,16 @@ def is_tame(rows: Array) -> Array:
 
 def _tame_moments(rows: Array) -> tuple[Array, Array, Array]:
     """The columns' means and variances, and the filled-in, tame rows that they come from."""
-    mean, variance, farthest = _moments(rows)
-    if np.isnan(mean).any():
+    mean, variance, farthest = moments(rows)
+    if math.isnan(farthest):
         present = is_present(rows)
         rows = rows[present] if present.sum() > 1 else rows
         medians = np.ma.median(np.ma.masked_invalid(rows), axis=0).filled(0)
         rows = np.where(np.isnan(rows), medians, rows)
-        mean, variance, farthest = _moments(rows)
-    if not farthest < 25 * variance.sum():  # Below that no row can be wild, and sorting is slow.
+        mean, variance, farthest = moments(rows)
+    if not farthest < 25:  # Below that no row can be wild, and sorting is slow.
         rows = rows[is_tame(rows)]
-        mean, variance, _ = _moments(rows)
+        mean, variance, _ = moments(rows)
     return mean, variance, rows
 
 
@@ -151,25 +153,6 @@ def _principal_axes(scaled: Array) -> Array:
         _, lengths, axes = randomized_svd(scaled, MOST_FEATURES, n_iter=2, random_state=0)
     kept = lengths > 1e-6 * lengths[0]
     return np.ascontiguousarray(axes[kept].T * np.sqrt(len(scaled) / (lengths[kept] ** 2).sum()))
-
-
-@compiled
-def _moments(rows: Array) -> tuple[Array, Array, float]:
-    n, width = rows.shape
-    mean, variance, farthest = np.zeros(width), np.zeros(width), 0.0
-    for t in range(n):
-        for i in range(width):
-            mean[i] += rows[t, i] - rows[0, i]  # So that a constant column has no variance at all.
-    for i in range(width):
-        mean[i] = rows[0, i] + mean[i] / n
-    for t in range(n):
-        distance = 0.0
-        for i in range(width):
-            square = (rows[t, i] - mean[i]) ** 2
-            variance[i] += square / n
-            distance += square
-        farthest = max(farthest, distance)
-    return mean, variance, farthest
 
 
 @compiled

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
-from modalsim.rules.compiling import compiled, phase
+from modalsim.rules.compiling import loop, phase
 from modalsim.rules.encoding import Traits, fit_encoder
 from modalsim.rules.layers import NOBODY, HiddenLayer, OutputLayer, pack, some_stimuli, unpack
 from modalsim.settings import Settings
@@ -24,7 +25,12 @@ def measure(x: Array, w: Array, v: Array, d: Array) -> None:
     for k in range(len(v)):
         for j in range(len(d)):
             d[j] += v[k, j] * v[k, j]
-    for i in range(len(x)):
+    for i in range(0, len(x) - 3, 4):  # Four inputs to a pass over d halves the time.
+        a, b, c, e = x[i], x[i + 1], x[i + 2], x[i + 3]
+        for j in range(len(d)):
+            pair = (a - w[i, j]) ** 2 + (b - w[i + 1, j]) ** 2
+            d[j] += pair + (c - w[i + 2, j]) ** 2 + (e - w[i + 3, j]) ** 2
+    for i in range(len(x) - len(x) % 4, len(x)):
         value = x[i]
         for j in range(len(d)):
             d[j] += (value - w[i, j]) ** 2
@@ -107,7 +113,7 @@ def associate(u: Array, b: Array, sizes: Array, q: Array, o: int) -> None:
             b[k] += pace * ((1.0 if k == o else OFF) - b[k])
 
 
-@compiled
+@loop
 def train(
     xs: Array, teachers: Array, edges: Array, sizes: Array,
     w: Array, v: Array, a: Array, d: Array, u: Array, b: Array, p: Array, q: Array,
@@ -131,9 +137,8 @@ def train(
         associate(u, b, sizes, q, o)
 
 
-@compiled
-def recall(xs: Array, w: Array, v: Array, u: Array, winners: Array, out: Array) -> None:
-    d = np.empty(w.shape[1])
+@loop
+def recall(xs: Array, w: Array, v: Array, u: Array, d: Array, winners: Array, out: Array) -> None:
     for t in range(len(xs)):
         absent = np.isnan(xs[t, 0])
         if winners[t] == NOBODY and not absent:
@@ -188,18 +193,18 @@ class Output(OutputLayer):
         s = self.settings
         owned = [h.w for h in layers], [h.v for h in layers], [h.a[None] for h in layers]
         w, v, a = packed = [pack(arrays) for arrays in owned]
-        edges = np.array([0, *(len(h.w) for h in layers)]).cumsum()
+        edges = np.array([0, *accumulate(len(h.w) for h in layers)])
         train(
             xs, causes, edges, self.sizes,
-            w, v.reshape(self.u.shape), a, np.empty_like(a), self.u, self.b,
-            np.empty_like(self.sizes), np.empty_like(self.sizes),
+            w, v.reshape(self.u.shape), a, a.copy(), self.u, self.b,
+            self.sizes.copy(), self.sizes.copy(),
             s.t_val, s.learning_rate, s.repulsion, s.conscience,
         )  # fmt: skip
         for array, arrays in zip(packed, owned, strict=True):
             unpack(array, arrays)
 
     def evidence(self, layer: Hidden, m: int, xs: Array, winners: Array, out: Array) -> None:
-        recall(xs, layer.w, layer.v, self.u[m], winners, out)
+        recall(xs, layer.w, layer.v, self.u[m], layer.d.copy(), winners, out)
 
     def probabilities(self, evidence: Array) -> Array:
         return evidence / evidence.sum(axis=1, keepdims=True)
@@ -213,14 +218,14 @@ def start(
 ) -> tuple[list[Hidden], Output]:
     """Weights near the mean, and connections near even."""
     k, sizes = settings.outputs, np.array(list(settings.hidden.values()))
-    u = np.zeros((len(sizes), k, max(sizes)))
+    u = np.zeros((len(sizes), k, max(settings.hidden.values())))
     layers = []
     for m, (rows, h) in enumerate(zip(warm_up, sizes.tolist(), strict=True)):
         # The paper's stimuli keep their geometry. Only recorded data is rescaled and reduced.
         data = traits.measured
         encoder = fit_encoder(rows, by_column=data and traits.flat[m], reduce=data, fills_gaps=data)
-        w = 0.02 * some_stimuli(encoder, rows, h, rng)
-        v = settings.t_val / k * rng.uniform(0.9, 1.1, (k, h))
-        u[m, :, :h] = rng.uniform(0.9, 1.1, (k, h)) / h
+        w = 0.02 * some_stimuli(encoder, rows, rng.random(h))
+        v = rng.uniform(0.9 * settings.t_val / k, 1.1 * settings.t_val / k, (k, h))
+        u[m, :, :h] = rng.uniform(0.9 / h, 1.1 / h, (k, h))
         layers.append(Hidden(encoder, w, np.zeros(h), v, np.full(h, 1 / h), settings))
     return layers, Output(u, np.full(len(sizes), NOBODY), np.full(k, 1 / k), sizes, settings)

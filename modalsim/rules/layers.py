@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from modalsim.rules.compiling import compiled
 from modalsim.rules.encoding import Encoder
 
 NOBODY = -1
@@ -81,24 +82,29 @@ class OutputLayer(ABC):
         """Reorganise between two stimuli, if the rule does."""
 
 
-def some_stimuli(
-    encoder: Encoder, rows: np.ndarray, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Random stimuli as weights, (features, count). The mean stands in for an absent or wild one."""
-    xs = encoder.encode(rows[rng.integers(len(rows), size=count)])
-    xs[~((xs * xs).sum(axis=1) < 100)] = 0
-    return np.ascontiguousarray(xs.T)
+def some_stimuli(encoder: Encoder, rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """As weights, the stimuli that uniform draws pick. The mean stands in for an absent or wild one."""
+    return _tame_columns(encoder.encode(rows.take((draws * len(rows)).astype(int), axis=0)))
+
+
+@compiled
+def _tame_columns(xs: np.ndarray) -> np.ndarray:
+    w = np.zeros(xs.shape[::-1])
+    for j in range(len(xs)):
+        length = 0.0
+        for i in range(len(w)):
+            length += xs[j, i] ** 2
+        for i in range(len(w) if length < 100 else 0):
+            w[i, j] = xs[j, i]
+    return w
 
 
 def pack(arrays: Sequence[np.ndarray]) -> np.ndarray:
     """Stack the layers' (rows, hidden) arrays for a compiled loop, padding the narrow ones."""
-    width = max(array.shape[1] for array in arrays)
-    packed = np.zeros((sum(map(len, arrays)), width), arrays[0].dtype)
-    row = 0
-    for array in arrays:
-        packed[row : row + len(array), : array.shape[1]] = array
-        row += len(array)
-    return packed
+    widths = {array.shape[1] for array in arrays}
+    if len(widths) > 1:
+        arrays = [np.pad(array, [(0, 0), (0, max(widths) - array.shape[1])]) for array in arrays]
+    return np.concatenate(arrays)
 
 
 def unpack(packed: np.ndarray, arrays: Sequence[np.ndarray]) -> None:

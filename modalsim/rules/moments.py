@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modalsim.rules.encoding import Encoder, Traits, fit_encoder, is_present, is_tame
+from modalsim.rules.scanning import varies
 
 Array = np.ndarray
 
@@ -31,7 +32,7 @@ class Moments:
         moments = cls({}, {}, {}, patterns, exhausted=len(kept) < 0.9 * len(memories[0]))
         for m, memory in enumerate(memories):
             rows = memory[kept]
-            if _varies(rows):
+            if varies(rows[is_present(rows)]):
                 encoder = fit_encoder(
                     rows, by_column=traits.flat[m], reduce=True, fills_gaps=traits.measured
                 )
@@ -81,13 +82,6 @@ def _row_keys(rows: Array) -> Array:
     bits = np.ascontiguousarray(rows).view(np.uint64)
     odd = np.random.default_rng(0).integers(2**63, size=bits.shape[1], dtype=np.uint64) * 2 + 1
     return (bits ^ (bits >> 31)) @ odd
-
-
-def _varies(rows: Array) -> bool:
-    if (rows[0] < rows[-1]).all():
-        return True
-    rows = rows[is_present(rows)]
-    return len(rows) > 1 and bool((np.fmin.reduce(rows) < np.fmax.reduce(rows)).any())
 
 
 def _without_wild(features: Array) -> Array:

@@ -94,7 +94,7 @@ def start(
         encoder = fit_encoder(
             rows, by_column=traits.flat[m], reduce=True, fills_gaps=traits.measured
         )
-        w, label = some_stimuli(encoder, rows, h, rng), np.arange(h) % k
+        w, label = some_stimuli(encoder, rows, rng.random(h)), np.arange(h) % k
         u[m, label, np.arange(h)] = 1 / np.bincount(label)[label]
         memory = np.zeros((MEMORY, rows.shape[1]))
         layers.append(

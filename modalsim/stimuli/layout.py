@@ -1,7 +1,7 @@
 """What a world's stimuli look like, and the checks that they keep to it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from modalsim.errors import InputError
 from modalsim.rules.encoding import Traits
+from modalsim.rules.scanning import are_below, are_numbers
 from modalsim.settings import MAX_CLASSES
 from modalsim.stimuli.environment import Stimuli
 
@@ -38,7 +39,10 @@ class Layout:
     measured: bool = False
 
     @classmethod
-    def of(cls, stimuli: Stimuli, classes: Sequence[Any], measured: bool) -> "Layout":
+    def of(
+        cls, stimuli: Stimuli, find_classes: Callable[[], Sequence[Any]], measured: bool
+    ) -> "Layout":
+        """Classes are looked for only once the shapes are known to be within the limit."""
         shapes = {}
         for name, values in inputs_of(stimuli).items():
             if not isinstance(name, str) or name in ("", "together"):
@@ -52,6 +56,7 @@ class Layout:
                 f"Each modality needs at least 1 value to a stimulus, and all together may have "
                 f"{MAX_WIDTH:,}; got {width:,}, in the shapes {shapes}."
             )
+        classes = find_classes()
         if len(classes) > MAX_CLASSES:
             raise InputError(
                 f"Causes must be classes, at most {MAX_CLASSES:,} of them; got {len(classes):,}."
@@ -99,9 +104,8 @@ class Layout:
                 f"with a row for each stimulus; got {array.shape}."
             )
         rows = array.reshape(len(array), width)
-        bad = np.isinf(rows) if self.measured else ~np.isfinite(rows)
-        if bad.any():
-            row, column = np.argwhere(bad)[0]
+        if not are_numbers(rows.ravel(), self.measured):
+            row, column = np.argwhere(np.isinf(rows) if self.measured else ~np.isfinite(rows))[0]
             value = "NaN" if np.isnan(rows[row, column]) else rows[row, column]
             raise InputError(
                 f"Modality {name!r} must hold finite numbers; "
@@ -114,8 +118,8 @@ class Layout:
             return np.full(n, -1)
         cause = causes_of(cause, n)
         numbered = cause.dtype.kind in "iu" and self.classes == tuple(range(len(self.classes)))
-        if numbered and cause.min() >= 0 and cause.max() < len(self.classes):
-            return cause.astype(np.int64)
+        if numbered and are_below(codes := cause.astype(np.int64), len(self.classes)):
+            return codes
         codes, found = pd.factorize(cause)
         position = {name: index for index, name in enumerate(self.classes)}
         for name in found.tolist():
@@ -148,8 +152,10 @@ def causes_of(cause: Any, n: int) -> np.ndarray:
 
 
 def _numbers(name: str, values: Any) -> np.ndarray:
+    if type(values) is np.ndarray and values.ndim and values.dtype.kind in "biuf":
+        return values.astype(float, order="C")
     try:
-        if not isinstance(values, np.ndarray) and isinstance(values, pd.DataFrame | pd.Series):
+        if isinstance(values, pd.DataFrame | pd.Series):
             values = values.to_numpy(dtype=float, na_value=np.nan)
         if np.iscomplexobj(values):
             raise TypeError("they are complex")

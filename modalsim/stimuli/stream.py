@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from modalsim.errors import InputError
+from modalsim.rules.scanning import magnitude, varies
 from modalsim.seeds import Seeds
 from modalsim.stimuli.environment import Environment
 from modalsim.stimuli.layout import Block, Layout, causes_of, inputs_of
@@ -32,8 +33,9 @@ class Stream:
         self.environment, self.seeds, self.start = environment, seeds, start
         source, rng = private_copy(environment), seeds.stream("warm-up")
         few = source.sample(2, rng)  # Enough to refuse an oversized world before it fills memory.
-        self._layout = Layout.of(few, (), environment.measured)
-        self._layout = Layout.of(few, _classes(environment, few.cause), environment.measured)
+        self._layout = Layout.of(
+            few, lambda: _classes(environment, few.cause), environment.measured
+        )
         self._sample = self._layout.block(source.sample(WARM_UP, rng), WARM_UP)
         self._plan = Manipulations(manipulations or {}, self._layout)
         self.layout = self._plan.layout
@@ -77,7 +79,7 @@ class Stream:
 
     def fingerprint(self) -> list[float]:
         """Tells one world from another, yet survives another machine's rounding."""
-        return [float(np.fmax(np.abs(rows), 0).sum()) for rows in self.warm_up.inputs.values()]
+        return [magnitude(rows.ravel()) for rows in self.warm_up.inputs.values()]
 
     def _altered(self, block: Block, purpose: Any, seen: int) -> Block:
         if not self._plan.values:
@@ -87,6 +89,8 @@ class Stream:
 
 def private_copy(environment: Environment) -> Environment:
     """A deep copy that shares read-only arrays."""
+    if all(map(_is_fixed, vars(environment).values())):
+        return copy.copy(environment)
     shared: dict[int, Any] = {}
     _find_read_only(vars(environment), shared, depth=3)
     try:
@@ -96,6 +100,12 @@ def private_copy(environment: Environment) -> Environment:
             f"{type(environment).__name__} must be copyable, since each run works on its own "
             f"copy: {error}. Read files in __init__, and keep only their data."
         ) from None
+
+
+def _is_fixed(value: Any) -> bool:
+    if type(value) is tuple:
+        return all(map(_is_fixed, value))
+    return value is None or type(value) in (bool, int, float, str)
 
 
 def _find_read_only(value: Any, found: dict[int, Any], depth: int) -> None:
@@ -123,7 +133,7 @@ def _classes(environment: Environment, cause: Any) -> Sequence[Any]:
 
 
 def _refuse_constant(name: str, rows: np.ndarray) -> None:
-    if (rows[0] < rows[-1]).any() or (np.fmin.reduce(rows) < np.fmax.reduce(rows)).any():
+    if varies(rows):
         return
     state = "missing" if np.isnan(rows).all() else "constant"
     raise InputError(

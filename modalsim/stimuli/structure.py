@@ -11,6 +11,7 @@ from modalsim.rules import cooccurrence
 from modalsim.rules.compiling import one_thread
 from modalsim.rules.encoding import fit_encoder, is_present
 from modalsim.rules.moments import distinct
+from modalsim.rules.scanning import varies
 
 Array = np.ndarray
 
@@ -69,7 +70,7 @@ def _features(inputs: Mapping[str, Any]) -> tuple[list[Array], bool]:
     features = []
     for view in views:
         sample = view[kept[is_present(view)[kept]][:_ROWS_TO_FIT]]
-        if len(sample) and (np.fmin.reduce(sample) < np.fmax.reduce(sample)).any():
+        if varies(sample):
             encoder = fit_encoder(sample, by_column=True, reduce=True, fills_gaps=True)
             features.append(encoder.encode(np.ascontiguousarray(view))[kept])
     return features, patterns
