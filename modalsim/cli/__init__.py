@@ -1,10 +1,11 @@
 """The command line. It parses and prints; commands import the library only when they run."""
 
+import io
 import sys
 
 import typer
 
-from modalsim.cli import fit, report, run, sweep, workshop
+from modalsim.cli import demo, fit, report, run, sweep, workshop
 from modalsim.cli.options import EXTRA
 from modalsim.errors import InputError
 
@@ -14,7 +15,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo.demo)
 app.command()(run.environments)
+app.command(context_settings=EXTRA)(run.run)
 app.command()(fit.fit)
 app.command()(fit.predict)
 app.command()(sweep.sweep)
@@ -25,15 +28,12 @@ app.command()(report.report)
 app.command()(report.reproduce)
 
 
-@app.callback()
-def _commands() -> None:
-    pass
-
-
 def main() -> None:
     """Exit with 2 for a user's mistake, and 1 when the system or a check fails."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack users' letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (InputError, OSError, MemoryError) as error:
-        print(f"Error: {error or 'out of memory'}", file=sys.stderr)
+        print(f"Error: {str(error) or 'out of memory'}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,2 +1,89 @@
+"""`modalsim environments` and `modalsim run`: list the worlds, and learn one."""
+
+import inspect
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import modalsim
+from modalsim.cli.options import EnvironmentName, keywords
+from modalsim.settings import SETTINGS
+
+if TYPE_CHECKING:
+    from modalsim.model import SelfTeachingModel
+
+STEPS = 40
+
+
+def _setting(name: str) -> Any:
+    return typer.Option(help=SETTINGS[name].help, show_default=False)
+
+
 def environments() -> None:
-    """List the environments."""
+    """List the registered environments and their options."""
+    from modalsim.stimuli.lookup import options_of
+
+    for name, world in modalsim.environments().items():
+        print(f"{name:14} {(inspect.getdoc(world) or ' ').splitlines()[0]}")
+        options = [
+            f"--{key.replace('_', '-')}" + ("" if p.default in (p.empty, None) else f" {p.default}")
+            for key, p in options_of(world).items()
+        ]
+        if options:
+            print(f"{'':14} {'  '.join(options)}")
+
+
+def run(
+    context: typer.Context,
+    environment: EnvironmentName,
+    stimuli: Annotated[int, typer.Option(min=1, help="How many stimuli to present.")] = 20_000,
+    rule: Annotated[str | None, _setting("rule")] = None,
+    hidden: Annotated[int | None, _setting("hidden")] = None,
+    outputs: Annotated[str | None, _setting("outputs")] = None,
+    t_val: Annotated[float | None, _setting("t_val")] = None,
+    learning_rate: Annotated[float | None, _setting("learning_rate")] = None,
+    repulsion: Annotated[float | None, _setting("repulsion")] = None,
+    conscience: Annotated[float | None, _setting("conscience")] = None,
+    stimuli_per_step: Annotated[int | None, _setting("stimuli_per_step")] = None,
+    record: Annotated[str | None, _setting("record")] = None,
+    trial: Annotated[int | None, typer.Option(help="The seed. Left out, a fresh one.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A new folder for the model, its frames and a report.")
+    ] = None,
+) -> None:
+    """Train one model. Manipulations and the world's options follow too, as in --crosstalk 0.2."""
+    given = {name: context.params[name] for name in SETTINGS if context.params[name] is not None}
+    settings = keywords([f"--{name}={value}" for name, value in given.items()] + context.args)
+    if out is not None:
+        modalsim.check_free(out)
+        settings.setdefault("record", "weights")
+    model = learn(environment, stimuli, trial=trial, **settings)
+
+    print(
+        f"{environment}, rule {model.settings.rule}, trial {model.trial}, {model.seen:,} stimuli\n"
+    )
+    if model.classes:
+        print(
+            model.evaluate().rename_axis(None).to_string(float_format="{:.3f}".format), end="\n\n"
+        )
+    print(f"The modalities agree on {model.agreement:.1%} of the probes.")
+    if out is not None:
+        modalsim.save_run(model, out)
+        print(f"Wrote {out}. Open {modalsim.report(out)}")
+
+
+def learn(environment: str, stimuli: int, **settings: Any) -> "SelfTeachingModel":
+    """A model that has been stepped up to `stimuli`, with a progress bar on a terminal."""
+    from tqdm import tqdm
+
+    settings.setdefault("stimuli_per_step", max(stimuli // STEPS, 1))
+    with tqdm(desc=environment, total=stimuli, unit=" stimuli", leave=False, disable=None) as bar:
+        model = modalsim.SelfTeachingModel(environment, **settings)
+        steps, odd = divmod(stimuli, model.settings.stimuli_per_step)
+        model.check_history(steps)
+        model.train(odd)  # First, so that the last step records the end.
+        for _ in range(steps):
+            model.step()
+            bar.update(model.seen - bar.n)
+    return model

@@ -46,8 +46,10 @@ def cluster(
     information = np.array([_information(parts, each, k) for each in candidates])
     most = information.max()
     # Where style is shared, a border through a class is agreed on too, so information says less.
-    # Where there is little of it, the last 0.02 is luck.
-    enough = (most / 2 if styled else most) - (0.02 if most < 0.3 else 0)
+    # That holds only if similarity is in the running at all: a drifting shape shares its place.
+    lenient = styled and information[-len(found) :].max() > 0.8 * most
+    luck = 0.02 if most < 0.3 else 0
+    enough = (most / 2 if lenient else most) - luck
     informative = [
         each for each, value in zip(candidates, information, strict=True) if value >= enough
     ]

@@ -1,0 +1,106 @@
+"""Accuracy and time on real data, beside other methods: `python -m benchmarks.accuracy`."""
+
+import argparse
+import time
+import tracemalloc
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import datasets
+from threadpoolctl import threadpool_limits
+
+import modalsim
+from benchmarks.rivals import RIVALS, Task
+
+STIMULI = 100_000
+WORLDS: dict[str, tuple[str, dict[str, Any], int]] = {
+    "av_digits": ("av_digits", {}, 5),
+    "av_digits, a random fifth held out": ("av_digits", {"split": None}, 5),
+    "mfeat": ("mfeat", {}, 10),
+    "digit_halves": ("digit_halves", {}, 10),
+    "digit_halves, a new split each trial": ("digit_halves", {"split": None}, 10),
+    "vowels, permuted, all rows": ("vowels", {}, 10),
+    "vowels, same, all rows": ("vowels", {"pairing": "same"}, 10),
+    "vowels, unheard speakers": ("vowels", {"holdout": 0.25}, 10),
+    "vowels, unheard, a new split each trial": ("vowels", {"holdout": 0.25, "split": None}, 10),
+}
+TABLES = {
+    "iris": (datasets.load_iris, {"sepal": slice(2), "petal": slice(2, 4)}),
+    "wine": (datasets.load_wine, {"first six": slice(6), "last seven": slice(6, 13)}),
+    "breast cancer": (datasets.load_breast_cancer, {"mean": slice(10), "worst": slice(20, 30)}),
+}
+
+
+def worlds(name: str) -> Iterator[modalsim.Environment]:
+    """A world for each trial. A `split` of None stands for a new one each time."""
+    if name in WORLDS:
+        world, options, trials = WORLDS[name]
+        for trial in range(trials):
+            split = {"split": trial + 1} if "split" in options else {}
+            yield modalsim.make_environment(world, **options | split)
+    else:
+        load, columns = TABLES[name]
+        rows, labels = load(return_X_y=True)
+        views = {modality: rows[:, span] for modality, span in columns.items()}
+        yield from (modalsim.PairedData(views, labels, 0.25, split) for split in range(10))
+
+
+def compare(world: modalsim.Environment, trial: int) -> pd.DataFrame:
+    """A column for each method; a row for each modality, one for together, and the seconds."""
+    start = time.process_time()
+    model = modalsim.SelfTeachingModel(world, trial=trial)
+    model.train(STIMULI)
+    seconds = time.process_time() - start
+    columns = {"modalsim": {**model.evaluate()["accuracy"], "seconds": seconds}}
+    task = Task.of(model)
+    for method, rival in RIVALS.items():
+        start = time.process_time()
+        scores = rival(task)
+        columns[method] = {**scores, "seconds": time.process_time() - start}
+    return pd.DataFrame(columns)
+
+
+def scaling() -> Iterator[str]:
+    """`SelfTeacher.fit` on five Gaussian classes, in two modalities of 20 columns."""
+    yield "\n| Rows | Seconds | Peak memory beside the rows |\n|---|---|---|"
+    rng = np.random.default_rng(0)
+    for n in (10_000, 100_000, 1_000_000):
+        views = rng.normal(size=(2, 5, 20))[:, rng.integers(5, size=n)] + rng.normal(
+            size=(2, n, 20)
+        )
+        teacher, start = modalsim.SelfTeacher(5, random_state=0), time.process_time()
+        teacher.fit(list(views))
+        seconds = time.process_time() - start
+        tracemalloc.start()
+        teacher.fit(list(views))
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        yield f"| {n:,} | {seconds:.1f} | {peak / 1e6:.0f} MB |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("prefix", nargs="?", default="", help="only the cases that start so")
+    prefix = parser.parse_args().prefix
+    compare(next(worlds("wine")), 0)  # Compiling and importing are not what is timed.
+    print(f"| Data | Scored on | modalsim | {' | '.join(RIVALS)} |\n{'|---' * (3 + len(RIVALS))}|")
+    for name in (name for name in [*WORLDS, *TABLES] if name.startswith(prefix)):
+        try:
+            trials = [compare(world, trial) for trial, world in enumerate(worlds(name))]
+        except modalsim.InputError as error:
+            print(f"| {name} | skipped: {error} |")
+            continue
+        for row, values in pd.concat(trials).groupby(level=0, sort=False).mean().iterrows():
+            cells = (f"{value:.2f}" if row == "seconds" else f"{value:.3f}" for value in values)
+            print(f"| {name} | {row} | {' | '.join(cells)} |", flush=True)
+            name = ""
+    if "scaling".startswith(prefix):
+        for line in scaling():
+            print(line, flush=True)
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()

@@ -1,0 +1,104 @@
+"""What a user would try instead. Each gets the features, rows and test set that modalsim gets."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import block_diag, eigh
+from scipy.optimize import linear_sum_assignment
+from sklearn.cluster import KMeans, SpectralClustering
+from sklearn.metrics.cluster import contingency_matrix
+from sklearn.neighbors import KNeighborsClassifier
+
+import modalsim
+from modalsim.rules.encoding import fit_encoder
+
+Array = np.ndarray
+MOMENTS = 10_000
+
+
+@dataclass
+class Task:
+    """Features by modality, and side by side as "together"."""
+
+    learnt: dict[str, Array]
+    labels: Array
+    tested: dict[str, Array]
+    truth: Array
+    classes: int
+
+    @classmethod
+    def of(cls, model: modalsim.SelfTeachingModel) -> "Task":
+        stream = model.environment_agent.stream
+        moments, probes = stream.survey(MOMENTS), stream.probes(0)
+        distinct = _first_copies(np.hstack(list(moments.inputs.values())))
+        learnt, tested = {}, {}
+        for (name, rows), flat in zip(
+            moments.inputs.items(), model.layout.traits.flat, strict=True
+        ):
+            encoder = fit_encoder(rows[distinct], by_column=flat, reduce=True, fills_gaps=True)
+            learnt[name], tested[name] = map(encoder.encode, (rows[distinct], probes.inputs[name]))
+        for features in (learnt, tested):
+            features["together"] = np.hstack(list(features.values()))
+        return cls(learnt, moments.cause[distinct], tested, probes.cause, len(model.classes))
+
+    def matched(self, clusters: Array) -> float:
+        counts = contingency_matrix(self.truth, clusters)
+        return counts[linear_sum_assignment(counts, maximize=True)].sum() / len(self.truth)
+
+    def kmeans(self, learnt: Array) -> Any:
+        return KMeans(self.classes, n_init=10, random_state=0).fit(learnt)
+
+    def neighbours(self, name: str, labels: Array) -> Array:
+        distinct = _first_copies(self.learnt[name])  # A row's copies would outvote all else.
+        rows = self.learnt[name][distinct]
+        return KNeighborsClassifier(5).fit(rows, labels[distinct]).predict(self.tested[name])
+
+
+def kmeans(task: Task) -> dict[str, float]:
+    return {
+        name: task.matched(task.kmeans(rows).predict(task.tested[name]))
+        for name, rows in task.learnt.items()
+    }
+
+
+def cca(task: Task) -> dict[str, float]:
+    """K-means on the top classes − 1 axes of regularised multi-view CCA."""
+    *views, joined = task.learnt.values()
+    within = block_diag(*(np.atleast_2d(np.cov(view.T)) for view in views))
+    ridge = 0.01 * np.diag(within).mean() * np.eye(len(within))
+    count = min(task.classes - 1, max(view.shape[1] for view in views))
+    axes = eigh(np.cov(joined.T) - within, within + ridge)[1][:, -count:]
+    pieces = [*np.split(axes, np.cumsum([view.shape[1] for view in views])[:-1]), axes]
+    return {
+        name: task.matched(task.kmeans(rows @ piece).predict(task.tested[name] @ piece))
+        for (name, rows), piece in zip(task.learnt.items(), pieces, strict=True)
+    }
+
+
+def spectral(task: Task) -> dict[str, float]:
+    """Clusters of the joined views, carried to new rows and single views by nearest neighbours."""
+    method = SpectralClustering(
+        task.classes, affinity="nearest_neighbors", eigen_solver="lobpcg", random_state=0
+    )
+    with warnings.catch_warnings(action="ignore"):
+        clusters = method.fit_predict(task.learnt["together"])
+    return {name: task.matched(task.neighbours(name, clusters)) for name in task.learnt}
+
+
+def supervised(task: Task) -> dict[str, float]:
+    return {name: np.mean(task.neighbours(name, task.labels) == task.truth) for name in task.learnt}
+
+
+def _first_copies(rows: Array) -> Array:
+    return np.sort(np.unique(rows, axis=0, return_index=True)[1])
+
+
+RIVALS: dict[str, Callable[[Task], dict[str, float]]] = {
+    "k-means": kmeans,
+    "CCA, k-means": cca,
+    "Spectral": spectral,
+    "kNN with labels": supervised,
+}

@@ -1,0 +1,49 @@
+"""`modalsim demo`: a first look."""
+
+import sys
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import modalsim
+from modalsim.cli.run import learn
+
+RUNS = [
+    ("xor", "feedback", 1000),
+    ("face_voice", "feedback", 20_000),
+    ("face_voice", "disagreement", 20_000),
+    ("vowels", "disagreement", 100_000),
+]
+REPORTED = RUNS[1]
+_ROW = "{:12}{:14}{:>8}  {:10}{:>13}{:>15}"
+
+
+def demo(
+    out: Annotated[
+        Path | None, typer.Option(help="A new folder for the report. Left out, runs/demo.")
+    ] = None,
+    trial: Annotated[int, typer.Option(help="The seed of the runs.")] = 0,
+) -> None:
+    """Learn XOR, faces with voices, and real vowels, all without labels."""
+    names = (Path("runs", f"demo-{n}" if n > 1 else "demo") for n in count(1))
+    out = out or next(path for path in names if not path.exists())
+    modalsim.check_free(out)
+    print("The first run after installing compiles the rules, and is slow.\n", file=sys.stderr)
+
+    print(_ROW.format("world", "rule", "stimuli", "modality", "self-taught", "k-means alone"))
+    kmeans = {}
+    for run in RUNS:
+        world, rule, stimuli = run
+        record = "weights" if run == REPORTED else None
+        model = learn(world, stimuli, rule=rule, record=record, trial=trial)
+        if world not in kmeans:
+            kmeans[world] = modalsim.baselines(world, trial=trial)["kmeans"]
+        for name, accuracy in model.evaluate()["accuracy"].drop("together").items():
+            scores = f"{accuracy:.3f}", f"{kmeans[world][name]:.3f}"
+            print(_ROW.format(world, rule, f"{stimuli:,}", name, *scores), flush=True)
+        if run == REPORTED:
+            modalsim.save_run(model, out)
+    print("\nThe vowels are Peterson and Barney's real formants, scored on the rows heard.")
+    print(f"To see how faces and voices were learnt, open {modalsim.report(out)}")

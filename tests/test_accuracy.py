@@ -1,0 +1,47 @@
+"""Accuracy on real data, with few trials. `python -m benchmarks.accuracy` gives the figures."""
+
+import os
+
+import pytest
+
+import modalsim
+
+needs_data = pytest.mark.skipif(
+    "MODALSIM_DATA" not in os.environ, reason="MODALSIM_DATA names no folder; see docs/data.md"
+)
+
+
+def accuracy(environment, trials, **options):
+    rows = modalsim.sweep({"environment": environment, **options}, trials, 100_000)
+    assert rows.error.isna().all()
+    means = rows.filter(like="accuracy_").mean().rename(lambda name: name[len("accuracy_") :])
+    assert means["together"] >= means.max() - 0.01
+    return means
+
+
+@pytest.mark.parametrize(
+    ("options", "least"), [({}, 0.81), ({"pairing": "same"}, 0.775), ({"holdout": 0.25}, 0.72)]
+)
+def test_vowels(options, least):
+    assert accuracy("vowels", 10, **options).min() >= least
+
+
+def test_digit_halves():
+    assert accuracy("digit_halves", 3).min() >= 0.77
+
+
+@needs_data
+def test_mfeat():
+    assert accuracy("mfeat", 1)[["pix", "together"]].min() >= 0.96
+
+
+@needs_data
+def test_written_and_spoken_digits():
+    means = accuracy("av_digits", 2)
+    assert means["image"] >= 0.955
+    assert means["sound"] >= 0.975
+
+
+@pytest.mark.parametrize("environment", ["vowels", pytest.param("av_digits", marks=needs_data)])
+def test_ten_classes_are_found(environment):
+    assert modalsim.SelfTeachingModel(environment, outputs="auto", trial=0).settings.outputs == 10
