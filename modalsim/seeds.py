@@ -38,7 +38,8 @@ class Seeds:
         return (self.trial << 64) + self.rng
 
     def stream(self, purpose: str) -> np.random.Generator:
-        return np.random.Generator(np.random.PCG64(_Hashed(f"{self.trial} {self.rng} {purpose}")))
+        seed: Any = _Hashed(f"{self.trial} {self.rng} {purpose}")
+        return np.random.Generator(np.random.PCG64(seed))
 
 
 class _Hashed(ISpawnableSeedSequence):

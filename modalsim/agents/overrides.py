@@ -32,7 +32,7 @@ def recalls_its_own_way(sense: ModalityAgent) -> bool:
 
 
 def _differs(agent: Any, phases: Iterable[tuple[str, Any]]) -> bool:
-    for name, original in phases:  # noqa: SIM110  (twice as fast as any(), on every step)
+    for name, original in phases:  # Twice as fast as any(), and this runs on every step.
         if getattr(getattr(agent, name), "__func__", None) is not original:
             return True
     return False

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numba
@@ -12,10 +12,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function, **options: Any) -> Function:
+    njit: Any = partial(numba.njit, error_model="numpy", **options)
     try:
-        return numba.njit(function, cache=True, error_model="numpy", **options)
+        return njit(function, cache=True)
     except RuntimeError:  # No folder is writable, as in a read-only install without a home.
-        return numba.njit(function, error_model="numpy", **options)
+        return njit(function)
 
 
 def phase(function: Function) -> Function:
@@ -24,7 +25,7 @@ def phase(function: Function) -> Function:
 
 
 def loop(function: Function) -> Function:
-    """For a loop that allocates nothing. Counting references to its slices would triple its time."""
+    """For a loop that allocates nothing. Counting references to its slices would only slow it."""
     return compiled(function, _nrt=False)
 
 

@@ -215,7 +215,7 @@ class Refining(OutputLayer):
         train(
             xs, np.cumsum([0, *map(len, weights)]), sizes, w, label, age,
             np.array([h.sharpness for h in layers]), np.array([h.rate for h in layers]), self.tally,
-            np.empty(label.shape), np.empty(self.u.shape[:2]), np.empty_like(age), np.empty_like(age),
+            np.empty(label.shape), np.empty(self.u.shape[:2]), age.copy(), age.copy(),
         )  # fmt: skip
         unpack(w, weights)
         for layer, value in zip(layers, age.tolist(), strict=True):

@@ -77,7 +77,7 @@ class Encoder:
 
 
 def fit_encoder(rows: Array, *, by_column: bool, reduce: bool, fills_gaps: bool) -> Encoder:
-    """Fit on rows that vary. With `by_column` each column gets its own scale, else all share one."""
+    """Fit on rows that vary. With `by_column` each column has its own scale."""
     mean, variance, complete = _tame_moments(rows)
     gain = np.ones(len(mean))
     if by_column and len(mean) > 1:

@@ -83,7 +83,7 @@ class OutputLayer(ABC):
 
 
 def some_stimuli(encoder: Encoder, rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """As weights, the stimuli that uniform draws pick. The mean stands in for an absent or wild one."""
+    """As weights, the stimuli that uniform draws pick; the mean for an absent or wild one."""
     return _tame_columns(encoder.encode(rows.take((draws * len(rows)).astype(int), axis=0)))
 
 

@@ -8,7 +8,14 @@ import numpy as np
 from modalsim.rules.compiling import one_thread
 from modalsim.rules.consolidation import consolidate
 from modalsim.rules.disagreement import (
-    AGREED, DISTANCE, MEMORY, NEVER, OUTPUTS, TAUGHT, Hidden, Refining,
+    AGREED,
+    DISTANCE,
+    MEMORY,
+    NEVER,
+    OUTPUTS,
+    TAUGHT,
+    Hidden,
+    Refining,
 )  # fmt: skip
 from modalsim.rules.encoding import Traits, fit_encoder
 from modalsim.rules.layers import NOBODY, some_stimuli

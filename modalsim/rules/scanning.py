@@ -43,7 +43,7 @@ def magnitude(values: Array) -> float:
 
 @compiled
 def moments(rows: Array) -> tuple[Array, Array, float]:
-    """Each column's mean and variance, and the farthest row's squared distance over the mean one."""
+    """The columns' means and variances, and the largest squared distance over the mean one."""
     n, width = rows.shape
     mean, variance, farthest = np.zeros(width), np.zeros(width), 0.0
     for i in range(width):
