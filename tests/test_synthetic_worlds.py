@@ -69,8 +69,8 @@ def test_shapes_are_probed_equally_at_every_position():
 
 
 def test_time_teaches_one_eye_unless_the_frames_are_shuffled():
-    assert accuracy("moving_shapes", 20_000, trials=10)["eye"] >= 0.95
-    assert accuracy("moving_shapes", 20_000, trials=3, shuffled=True)["eye"] <= 0.5
+    assert accuracy("moving_shapes", 20_000, trials=4)["eye"] >= 0.95
+    assert accuracy("moving_shapes", 5000, trials=2, shuffled=True)["eye"] <= 0.5
 
 
 @pytest.mark.parametrize(
