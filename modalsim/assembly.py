@@ -89,6 +89,7 @@ def prepare(
     chosen["outputs"] = _count_outputs(chosen, stream)
     chosen["hidden"] = hidden_sizes(chosen, own_sizes, stream.layout.shapes)
     settings = Settings(**chosen)
+    check_teachable(settings, stream.layout)
 
     hidden, output = untrained(settings, stream.layout, list(stream.warm_up.inputs.values()), seeds)
     recipe = Recipe.of(environment, options, manipulations, stream)
@@ -161,13 +162,15 @@ def _count_outputs(chosen: Mapping[str, Any], stream: Stream) -> int:
     outputs, classes = chosen["outputs"], len(stream.layout.classes)
     if outputs == "auto" or not (outputs or classes):
         outputs = count_classes(stream.survey(100_000).inputs)
-    outputs = outputs or classes
-    if chosen["rule"] == "taught" and not 0 < classes <= outputs:
+    return outputs or classes
+
+
+def check_teachable(settings: Settings, layout: Layout) -> None:
+    if settings.rule == "taught" and not 0 < len(layout.classes) <= settings.outputs:
         raise InputError(
             "The rule 'taught' needs causes, and an output for each class; "
-            f"got {classes} classes and outputs={outputs}."
+            f"got {len(layout.classes)} classes and outputs={settings.outputs}."
         )
-    return outputs
 
 
 def _check_weights(settings: Settings, layout: Layout) -> None:

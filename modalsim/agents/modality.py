@@ -77,12 +77,23 @@ class ModalityAgent(mesa.Agent):
         return int(winner)
 
     def respond(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Features and upward winners by way of the phases, so that recall honours overrides."""
-        stand_in = copy.copy(self)
+        """Features and upward winners by way of the phases, so that recall honours overrides.
+
+        Each row goes to a copy of this agent, and random draws are undone, so nothing is learnt.
+        """
+        own = {name: value for name, value in vars(self).items() if name not in self.built_in}
+        shared = [self.model, *self.model.agents]
         xs, winners = np.empty((len(rows), len(self.layer.w))), np.full(len(rows), NOBODY)
-        for t in range(len(rows)):
-            stand_in.receive(rows[t : t + 1])
-            xs[t] = stand_in.x
-            if stand_in.present:
-                winners[t] = self.checked(stand_in.upward())
+        before = self.rng.bit_generator.state, self.random.getstate()
+        try:
+            for t in range(len(rows)):
+                stand_in = copy.copy(self)
+                stand_in.__dict__.update(copy.deepcopy(own, {id(each): each for each in shared}))
+                stand_in.receive(rows[t : t + 1])
+                xs[t] = stand_in.x
+                if stand_in.present:
+                    winners[t] = self.checked(stand_in.upward())
+        finally:
+            self.rng.bit_generator.state = before[0]
+            self.random.setstate(before[1])
         return xs, winners

@@ -27,8 +27,8 @@ class Moments:
     """Whether the world is a table, all of whose rows have been met."""
 
     @classmethod
-    def of(cls, memories: Sequence[Array], traits: Traits) -> "Moments":
-        kept, patterns = distinct(memories)
+    def of(cls, memories: Sequence[Array], traits: Traits, k: int) -> "Moments":
+        kept, patterns = distinct(memories, k)
         moments = cls({}, {}, {}, patterns, exhausted=len(kept) < 0.9 * len(memories[0]))
         for m, memory in enumerate(memories):
             rows = memory[kept]
@@ -60,19 +60,21 @@ def present(features: Array) -> Array:
     return ~np.isnan(features[:, 0])
 
 
-def distinct(views: Sequence[Array]) -> tuple[Array, bool]:
+def distinct(views: Sequence[Array], k: int) -> tuple[Array, bool]:
     """Which rows to use, and whether the world is a small set of patterns.
 
     A table repeats its rows, and repeats look like correlation, so they are dropped. But where a
     few patterns meet in many combinations, how often they meet is the signal, and all rows stay.
+    So they do if there are no more than `k` different ones.
     """
     keys = np.array([_row_keys(view) for view in views])
     first = np.sort(np.unique(_row_keys(keys.T), return_index=True)[1])
     if len(first) < 0.9 * keys.shape[1]:
         patterns = [len(np.unique(key[first])) for key in keys]
-        # Either every modality's patterns have several partners, or there are hardly any.
-        most, partners = max(patterns), len(first) / max(patterns)
-        if (most <= 256 and partners >= 1.9) or most <= 24:
+        most = max(patterns)
+        all_have_partners = most <= 256 and len(first) >= 1.9 * most
+        some_have_partners = most <= 32 and len(first) >= 1.5 * min(patterns)
+        if all_have_partners or some_have_partners or len(first) <= k:
             return np.arange(keys.shape[1]), True
     return first, False
 

@@ -60,7 +60,8 @@ class Output(Refining):
 
     def _consolidate(self, layers: Sequence[Hidden], seen: int, n: int) -> None:
         with one_thread():
-            moments = Moments.of([layer.recent(seen, n) for layer in layers], self.traits)
+            memories = [layer.recent(seen, n) for layer in layers]
+            moments = Moments.of(memories, self.traits, self.settings.outputs)
             rng = np.random.default_rng([self.seed, seen])
             shared = bool(moments.rows) and consolidate(layers, self, moments, rng)
         idle = not shared or any(layers[m].sharpness < 1 for m in moments.rows)

@@ -41,7 +41,7 @@ class Stream:
         self.layout = self._plan.layout
         self.warm_up = self._altered(self._sample, "warm-up", start)
         for name, rows in () if start else self.warm_up.inputs.items():
-            _refuse_constant(name, rows)
+            _refuse_unusable(name, rows)
 
         probes = private_copy(environment).probes(seeds.stream("probes"))
         self._plain_probes = self._layout.block(probes)
@@ -120,6 +120,8 @@ def _find_read_only(value: Any, found: dict[int, Any], depth: int) -> None:
 def _classes(environment: Environment, cause: Any) -> Sequence[Any]:
     """Those declared, else those in a sample with a fixed seed, so that all trials agree."""
     if environment.classes is not None:
+        if isinstance(environment.classes, str) or not np.iterable(environment.classes):
+            raise InputError(f"classes must list the causes; got {environment.classes!r}.")
         return list(environment.classes)
     if cause is None:
         return ()
@@ -132,10 +134,13 @@ def _classes(environment: Environment, cause: Any) -> Sequence[Any]:
     return sorted(found, key=lambda name: (isinstance(name, str), name))
 
 
-def _refuse_constant(name: str, rows: np.ndarray) -> None:
-    if varies(rows):
-        return
-    state = "missing" if np.isnan(rows).all() else "constant"
-    raise InputError(
-        f"Modality {name!r} must vary, but it is {state} in all {len(rows):,} warm-up stimuli."
-    )
+def _refuse_unusable(name: str, rows: np.ndarray) -> None:
+    if not varies(rows):
+        state = "missing" if np.isnan(rows).all() else "constant"
+        raise InputError(
+            f"Modality {name!r} must vary, but it is {state} in all {len(rows):,} warm-up stimuli."
+        )
+    if not 1e-100 < (size := magnitude(rows.ravel()) / rows.size) < 1e100:  # Or squares overflow.
+        raise InputError(
+            f"The values of modality {name!r} must be of a size from 1e-100 to 1e100; got {size:g}."
+        )

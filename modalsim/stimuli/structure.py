@@ -17,6 +17,7 @@ Array = np.ndarray
 
 SHUFFLES = 199
 _ROWS_TO_FIT, _ROWS_TO_TEST = 4096, 2000
+_FEW_ROWS = 12  # So few different rows are classes without noise, not a table.
 NOTHING_SHARED = (
     "The modalities share nothing that can be detected: they go together no better than "
     "shuffled rows do. Check that the rows are paired, and in the same order."
@@ -65,7 +66,7 @@ def count_classes(inputs: Mapping[str, Any]) -> int:
 
 def _features(inputs: Mapping[str, Any]) -> tuple[list[Array], bool]:
     views = [np.asarray(rows, dtype=float).reshape(len(rows), -1) for rows in inputs.values()]
-    kept, patterns = distinct(views)
+    kept, patterns = distinct(views, _FEW_ROWS)
     kept = np.random.default_rng(0).permutation(kept)  # Rows may come sorted by class.
     features = []
     for view in views:
