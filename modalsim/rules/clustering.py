@@ -61,7 +61,7 @@ class _Rivals:
 
     def __init__(self, views: Sequence[Array], k: int, styled: bool) -> None:
         self.views, self.k, joined = views, k, np.hstack(views)
-        self.clouds = Clouds(joined)
+        self.width, self.clouds = joined.shape[1], Clouds(joined)
         self.neighbours = Neighbours(joined) if styled else None
 
     def clusterings(self, together: Array, rng: np.random.Generator) -> list[Array]:
@@ -80,7 +80,8 @@ class _Rivals:
         merit = self.clouds.likelihood(cluster)
         if self.neighbours:
             balance, cut = entr(sizes / len(cluster)).sum(), self.neighbours.cut(cluster)
-            merit += 0.7 * (self.k - 2) * balance - 0.15 * (self.k - 1) * np.log(cut + 0.02)
+            # The likelihood grows with the classes and the features, so these terms must too.
+            merit += 0.7 * (self.k - 2) * balance - 0.02 * self.width * np.log(cut + 0.02)
         return int((sizes > 2).sum()), merit
 
 

@@ -26,9 +26,8 @@ def consolidate(
     evidence = [_evidence(output, layers[m], m, known[m]) for m in settled or known]
     standing = np.sum(evidence, axis=0).argmax(axis=1)
     cluster, shared = clustering.cluster(moments, k, standing if settled else None, rng)
-    if mature and not shared:  # The loss of one sense must not erase what the others know.
-        cluster = standing
-    cluster = _renumbered(cluster, evidence)
+    # The loss of one sense must not erase what the others know.
+    cluster = standing if mature and not shared else _renumbered(cluster, evidence)
 
     losses = {}
     for m, features in moments.features.items():
@@ -40,7 +39,9 @@ def consolidate(
         )
         new = best_placement(moments.encoders[m], features[here], cluster[here], k, count, rng)
         sharpness, loss = _standing(layer, known[m], cluster, k) if m in mature else (0, np.inf)
-        if loss <= new.loss:  # Long refinement is worth keeping, if it still fits.
+        if loss <= new.loss or (
+            m in mature and not shared
+        ):  # Long refinement is worth keeping, if it still fits.
             layer.sharpness, losses[m] = sharpness, loss
         else:
             _adopt(layer, output.u[m], new)

@@ -15,8 +15,8 @@ MEMORY = 4096
 WILD = 100.0  # Before the first consolidation, a stimulus this far away moves no weight.
 NEVER = -1  # The age of a layer that has not been consolidated.
 
-# Columns of `tally`, which the output agent reviews. From OUTPUTS on, one counts each output.
-TAUGHT, AGREED, DISTANCE, OUTPUTS = range(4)
+# What `tally` counts, for each modality and each output that it gave, until the next review.
+PRESENT, DISTANCE, TAUGHT, AGREED = range(4)
 
 
 @phase
@@ -108,10 +108,11 @@ def learn(
 
 @phase
 def count(tally: Array, label: int, distance: float, teacher: int) -> None:
-    tally[OUTPUTS + label] += 1
-    tally[TAUGHT] += teacher != NOBODY
-    tally[AGREED] += teacher == label
-    tally[DISTANCE] += np.log(distance + 1e-4)
+    if label != NOBODY:
+        tally[label, PRESENT] += 1
+        tally[label, DISTANCE] += np.log(distance + 1e-4)
+        tally[label, TAUGHT] += teacher != NOBODY
+        tally[label, AGREED] += teacher == label
 
 
 @loop

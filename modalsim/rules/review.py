@@ -12,7 +12,7 @@ from modalsim.rules.disagreement import (
     DISTANCE,
     MEMORY,
     NEVER,
-    OUTPUTS,
+    PRESENT,
     TAUGHT,
     Hidden,
     Refining,
@@ -35,7 +35,7 @@ _ENOUGH = 100  # Stimuli in a period, for a modality's tally to mean anything.
 @dataclass(eq=False)
 class Output(Refining):
     usual: Array
-    """(modalities, 3): agreement, agreement beyond chance, and log distance, or NaN if unknown."""
+    """A fading sum of earlier tallies."""
     since: int
     """The count of stimuli at the latest change."""
     searching: bool
@@ -49,8 +49,8 @@ class Output(Refining):
         elapsed = seen - self.since
         if elapsed in STAGES:
             # How the last network fared sets the mark, so that a change just now is not missed.
-            self.usual[:] = self._lately()
-            self.usual[:, 2] = np.nan
+            self.usual[:] = self.tally
+            self.usual[..., [PRESENT, DISTANCE]] = 0
             self._consolidate(layers, seen, elapsed)
         elif elapsed < MEMORY:
             return
@@ -69,26 +69,25 @@ class Output(Refining):
             idle and len(moments.rows) > 1 and not moments.exhausted
         ) or not moments.steady
 
-    def _lately(self) -> Array:
-        outputs, taught = self.tally[:, OUTPUTS:], self.tally[:, TAUGHT]
-        present, taught = (np.where(n < _ENOUGH, np.nan, n) for n in (outputs.sum(axis=1), taught))
-        agreement = self.tally[:, AGREED] / taught
-        beyond_chance = agreement - (outputs**2).sum(axis=1) / present**2
-        return np.column_stack([agreement, beyond_chance, self.tally[:, DISTANCE] / present])
-
     def _has_changed(self, layers: Sequence[Hidden]) -> bool:
-        """Compare the latest period with what is usual, and update that."""
-        now = self._lately()
-        usual = np.where(np.isnan(self.usual), now, self.usual)
-        change = now - usual
-        doubt = 5 * np.sqrt(usual[:, 0] * (1 - usual[:, 0]) / (self.tally[:, TAUGHT] + 1)) + 0.03
-        fallen = (change[:, 0] < -doubt) | (change[:, 1] < -np.maximum(doubt, usual[:, 1] / 2))
-        moved = np.abs(change[:, 2]) > 0.7
-        opened = np.array([layer.age == NEVER for layer in layers]) & ~np.isnan(now[:, 2])
-        # The usual agreement is slow to fall, so that a gradual change is noticed too.
-        pace = np.where(change < 0, [0.02, 0.02, 0.1], 0.1)
-        self.usual[:] = usual + pace * np.nan_to_num(change)
-        return bool((fallen | moved | opened).any())
+        agreement, usual, taught = self._lately(AGREED, TAUGHT)
+        fallen = agreement < usual - 5 * np.sqrt(usual * (1 - usual) / taught) - 0.03
+        distance, usual, _ = self._lately(DISTANCE, PRESENT)
+        present = self.tally[..., PRESENT].sum(axis=1) >= _ENOUGH
+        opened = present & [layer.age == NEVER for layer in layers]
+        self.usual[:] = 0.98 * self.usual + self.tally
+        return bool((fallen | (distance > usual + 0.7) | opened).any())
+
+    def _lately(self, total: int, count: int) -> tuple[Array, Array, Array]:
+        """Each modality's mean in this period, what is usual, and the count; NaN if too few.
+
+        The usual is for the same mix of outputs, so a spell of one class alone is no change.
+        """
+        known = self.usual[..., count] > 0
+        usual = self.usual[..., total] / np.where(known, self.usual[..., count], 1)
+        totals, counts = self.tally[..., total] * known, self.tally[..., count] * known
+        n = np.where(counts.sum(axis=1) < _ENOUGH, np.nan, counts.sum(axis=1))
+        return totals.sum(axis=1) / n, (usual * counts).sum(axis=1) / n, n
 
 
 def start(
@@ -111,9 +110,9 @@ def start(
     return layers, Output(
         u=u,
         feedback=np.full(len(sizes), NOBODY),
-        tally=np.zeros((len(sizes), OUTPUTS + k)),
+        tally=np.zeros((len(sizes), k, 4)),
         settings=settings,
-        usual=np.full((len(sizes), 3), np.nan),
+        usual=np.zeros((len(sizes), k, 4)),
         since=0,
         searching=False,
         traits=traits,
