@@ -1,10 +1,7 @@
-"""The model file: an .npz of plain arrays with a JSON header. See docs/formats.md."""
+"""Save a model, and load it so that it trains on exactly. See docs/formats.md."""
 
 import dataclasses
-import json
 import math
-import os
-import secrets
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -14,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from modalsim import assembly
-from modalsim.agents.modality import ModalityAgent
-from modalsim.agents.output import OutputAgent
-from modalsim.errors import GIB, InputError, check_size, check_whole
+from modalsim import archive, assembly
+from modalsim.agents import state
+from modalsim.errors import InputError, check_whole
 from modalsim.model import SelfTeachingModel
 from modalsim.rules.encoding import Encoder
 from modalsim.seeds import Seeds
@@ -26,50 +22,27 @@ from modalsim.stimuli import lookup
 from modalsim.stimuli.layout import Layout
 from modalsim.stimuli.stream import Stream
 
-FORMAT, VERSION = "modalsim model", 1
-MAX_SIZE = 3 * GIB
 _DAMAGE = (
     *(ValueError, TypeError, LookupError, AttributeError, OverflowError, EOFError, RuntimeError),
-    *(zipfile.BadZipFile, zlib.error),
+    *(OSError, MemoryError, zipfile.BadZipFile, zlib.error),
 )
+_PASS_IT = "Pass it as modalsim.load(path, environment=...)."
 
 
 def save(model: SelfTeachingModel, path: Path) -> None:
-    recipe, agents = model.recipe, [*model.modalities.values(), model.output]
-    try:
-        options = json.loads(json.dumps(recipe.options, default=_plain))
-    except (TypeError, ValueError):  # Arrays or objects: the caller must build the world again.
-        options = None
-    header = {
-        "format": FORMAT,
-        "version": VERSION,
-        "seen": model.seen,
-        "seeds": vars(model.seeds),
-        "settings": vars(model.settings),
-        "layout": vars(model.layout) | {"classes": [_class_name(c) for c in model.classes]},
-        "recipe": vars(recipe) | {"options": options},
-        "metadata": model.metadata,
-        "agents": [_class_of(agent) for agent in agents],
-        "mesa_random": [model.rng.bit_generator.state, model.random.getstate()],
-    }
-    arrays: dict[str, Any] = {
+    arrays = {
         key: getattr(owner, name)
-        for key, owner, name in _state(model.output.hidden_layers, model.output.layer)
+        for key, owner, name in _learnt(model.output.hidden_layers, model.output.layer)
     }
-    for index, agent in enumerate(agents):
-        arrays |= {f"agent/{index}/{name}": value for name, value in _own_state(agent).items()}
-    arrays["header"] = np.frombuffer(json.dumps(header, default=_plain).encode(), np.uint8)
-
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    entries = []
+    for index, agent in enumerate(_agents(model)):
+        entry, own = state.own_state(agent)
+        entries.append(entry)
+        arrays |= {f"agent/{index}/{name}": array for name, array in own.items()}
     try:
-        with draft.open("xb") as file:
-            np.savez_compressed(file, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        archive.write(path.expanduser().resolve(), _header(model) | {"agents": entries}, arrays)
+    except OSError as error:
+        raise InputError(f"Cannot save the model as {path}: {error.strerror}.") from error
 
 
 def load(
@@ -84,41 +57,57 @@ def load(
     A file names no code to run, so only a registered environment is rebuilt. Without its
     `environment`, any other model predicts but cannot train or be scored.
     """
-    path = Path(path)
+    path = Path(path).expanduser()
     if not path.is_file():
         raise InputError(f"There is no model file {path}.")
     model = SelfTeachingModel.__new__(SelfTeachingModel)
     try:
-        header, arrays = _read(path)
+        header, arrays = archive.read(path)
         parts = _parts(header, arrays)
         stream = partial(_reopen, parts.recipe, parts.seeds, parts.layout, environment)
         model._assemble(parts, stream, modality_agent, output_agent)
         model.seen = check_whole("seen", header["seen"], parts.recipe.start, 2**62)
-        model.rng.bit_generator.state, (version, state, gauss) = header["mesa_random"]
-        model.random.setstate((version, tuple(state), gauss))
-        _restore_agents(model, header["agents"], arrays)
-    except InputError as error:
+        model.rng.bit_generator.state, (version, words, gauss) = header["mesa_random"]
+        model.random.setstate((version, tuple(words), gauss))
+        for index, (agent, entry) in enumerate(zip(_agents(model), header["agents"], strict=True)):
+            prefix = f"agent/{index}/"
+            own = {k.removeprefix(prefix): a for k, a in arrays.items() if k.startswith(prefix)}
+            state.restore(agent, entry, own)
+    except (InputError, PermissionError) as error:
         raise InputError(f"Cannot load {path}: {error}") from None
     except _DAMAGE as error:
-        raise InputError(f"{path} is damaged, or is not a modalsim model ({error}).") from None
+        raise InputError(f"{path} is damaged, or is not a modalsim model ({error}).") from error
     if environment is not None:
         model.environment_agent.stream = stream()
     return model
 
 
-def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    with zipfile.ZipFile(path) as archive:
-        check_size("Its contents", sum(entry.file_size for entry in archive.infolist()), MAX_SIZE)
-    with np.load(path, allow_pickle=False) as file:
-        header = json.loads(file["header"].tobytes())
-        if header["format"] != FORMAT:
-            raise ValueError(f"its format is {header['format']!r}")
-        if header["version"] != VERSION:
-            raise InputError(
-                f"its format version is {header['version']!r}, and this modalsim reads version "
-                f"{VERSION}. Upgrade modalsim to open a newer file."
-            )
-        return header, dict(file)
+def _agents(model: SelfTeachingModel) -> list[Any]:
+    return [*model.modalities.values(), model.output]
+
+
+def _header(model: SelfTeachingModel) -> dict[str, Any]:
+    try:
+        options = archive.plain(model.recipe.options)
+    except TypeError:  # The caller of `load` must build the world again.
+        options = None
+    header = {
+        "seen": model.seen,
+        "seeds": vars(model.seeds),
+        "settings": vars(model.settings),
+        "layout": vars(model.layout) | {"classes": _class_names(model.layout)},
+        "recipe": vars(model.recipe) | {"options": options},
+        "metadata": model.metadata,
+        "mesa_random": [model.rng.bit_generator.state, model.random.getstate()],
+    }
+    try:
+        return archive.plain(header)
+    except TypeError as error:
+        raise InputError(f"An environment's metadata must be JSON values, but {error}.") from None
+
+
+def _class_names(layout: Layout) -> list[Any]:
+    return [name if isinstance(name, int | float | str) else str(name) for name in layout.classes]
 
 
 def _parts(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> assembly.Parts:
@@ -127,21 +116,22 @@ def _parts(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> assem
     shapes = {name: tuple(shape) for name, shape in stored["shapes"].items()}
     layout = Layout(shapes, tuple(stored["classes"]), stored["measured"])
     rule = header["settings"]["rule"]
-    chosen = choose(
-        {k: v for k, v in header["settings"].items() if rule in SETTINGS[k].defaults}, {}
-    )
-    settings = Settings(**chosen | {"hidden": hidden_sizes(chosen, {}, shapes)})
+    used = {name: v for name, v in header["settings"].items() if rule in SETTINGS[name].defaults}
+    chosen = choose(used, {})
+    chosen["hidden"] = hidden_sizes(chosen, {}, shapes)
+    settings = Settings(**chosen)
     seeds = Seeds.of(**header["seeds"])
-    blank = [np.eye(2, math.prod(shape)) for shape in shapes.values()]
-    hidden, output = assembly.untrained(settings, layout, blank, seeds)
 
-    for m, layer in enumerate(hidden):
-        layer.encoder = Encoder.checked(
-            len(layer.encoder.mean),
-            *(arrays[f"hidden/{m}/encoder/{f}"] for f in vars(layer.encoder)),
-        )
-        layer.w = np.empty((layer.encoder.features, len(layer.d)))
-    for key, owner, name in _state(hidden, output):
+    fields = [field.name for field in dataclasses.fields(Encoder)]
+    encoders = [
+        Encoder.checked(math.prod(shape), *(arrays[f"hidden/{m}/encoder/{f}"] for f in fields))
+        for m, shape in enumerate(shapes.values())
+    ]
+    blank = [np.eye(2, len(encoder.mean)) for encoder in encoders]
+    hidden, output = assembly.untrained(settings, layout, blank, seeds)
+    for layer, encoder in zip(hidden, encoders, strict=True):
+        layer.encoder, layer.w = encoder, np.empty((encoder.features, len(layer.d)))
+    for key, owner, name in _learnt(hidden, output):
         like, array = np.asarray(getattr(owner, name)), arrays[key]
         if (array.shape, array.dtype) != (like.shape, like.dtype):
             raise ValueError(f"{key} is {array.dtype} {array.shape}, not {like.dtype} {like.shape}")
@@ -153,7 +143,7 @@ def _parts(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> assem
     return assembly.Parts(settings, seeds, layout, recipe, dict(header["metadata"]), hidden, output)
 
 
-def _state(hidden: Any, output: Any) -> Iterator[tuple[str, Any, str]]:
+def _learnt(hidden: Any, output: Any) -> Iterator[tuple[str, Any, str]]:
     """Each learnt array or number: its key in the file, its owner, and its name there."""
     owners = {"output": output}
     for m, layer in enumerate(hidden):
@@ -171,68 +161,25 @@ def _reopen(
     environment: lookup.EnvironmentLike | None,
 ) -> Stream:
     """The run's stimuli from their start. The stream winds forward by itself."""
-    advice = "Pass it as modalsim.load(path, environment=...)."
-    if environment is None and recipe.name not in lookup.registered():
-        raise InputError(
-            f"Without its environment a model predicts, but cannot train or be scored. {advice}"
-        )
-    world = lookup.resolve(recipe.name if environment is None else environment)  # type: ignore[arg-type]
+    if environment is None:
+        if recipe.name is None or recipe.name not in lookup.registered():
+            raise InputError(
+                "Without its environment a model predicts, but cannot train or be scored. "
+                + _PASS_IT
+            )
+        environment = recipe.name
+    world = lookup.resolve(environment)
     if isinstance(world, type):
         if recipe.options is None:
-            raise InputError(f"The environment's options could not be saved, so build it. {advice}")
+            raise InputError(f"The environment's options were not saved, so build it. {_PASS_IT}")
         world = lookup.build(world, recipe.options)
     stream = Stream(world, seeds, recipe.manipulations, recipe.start)
     layout.require_same(stream.layout)
-    if environment is None and not np.allclose(stream.fingerprint(), recipe.fingerprint, 1e-6, 0):
+    same_stimuli = np.allclose(stream.fingerprint(), recipe.fingerprint, 1e-6, 0)
+    if not same_stimuli or _class_names(stream.layout) != list(layout.classes):
         raise InputError(
-            f"The environment {recipe.name!r} has changed since the model was saved. To go on anyway: {advice}"
+            f"{type(world).__name__} gives other stimuli or classes than the model was saved with. "
+            f"Build it as it was. {_PASS_IT} Or, to go on in another world, load the model alone "
+            "and call its change_environment."
         )
     return stream
-
-
-def _class_of(agent: Any) -> str | None:
-    return None if type(agent) in (ModalityAgent, OutputAgent) else type(agent).__name__
-
-
-def _own_state(agent: Any) -> dict[str, np.ndarray]:
-    """What a user's subclass has added to an agent."""
-    own = {name: value for name, value in vars(agent).items() if name not in agent.built_in}
-    for name, value in own.items():
-        if (
-            not isinstance(value, int | float | str | np.generic | np.ndarray)
-            or np.asarray(value).dtype == object
-        ):
-            raise InputError(
-                f"Only numbers, text and arrays can be saved, but {type(agent).__name__}.{name} "
-                f"is a {type(value).__name__}."
-            )
-    return own
-
-
-def _restore_agents(model: SelfTeachingModel, saved: list[Any], arrays: Mapping[str, Any]) -> None:
-    agents = [*model.modalities.values(), model.output]
-    for index, (agent, name) in enumerate(zip(agents, saved, strict=True)):
-        if name is None:
-            continue
-        if name != _class_of(agent):
-            keyword = "output_agent" if agent is model.output else "modality_agent"
-            raise InputError(f"it was trained with the agent class {name}. Pass it as {keyword}=.")
-        for key, array in arrays.items():
-            prefix, _, attribute = key.rpartition("/")
-            if prefix == f"agent/{index}" and attribute not in agent.built_in:
-                vars(agent)[attribute] = array if array.ndim else array.item()
-
-
-def _class_name(name: Any) -> Any:
-    return name if isinstance(name, int | float | str) else str(name)
-
-
-def _plain(value: Any) -> Any:
-    """For JSON: paths, NumPy numbers, and small tables such as a confusion matrix."""
-    if isinstance(value, Path):
-        return str(value)
-    if isinstance(value, np.generic | np.ndarray) and value.size <= 10**6:
-        return value.tolist()
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise TypeError(f"a {type(value).__name__} cannot be saved")
