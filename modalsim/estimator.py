@@ -4,20 +4,26 @@ from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from modalsim.errors import InputError, check_whole
 from modalsim.model import SelfTeachingModel
+from modalsim.rules.review import STAGES
+from modalsim.settings import MAX_CLASSES
 from modalsim.stimuli.environment import Environment
 from modalsim.stimuli.paired import PairedData
 from modalsim.stimuli.structure import NOTHING_SHARED, share_anything
 from modalsim.stimuli.views import Views, named
 
 _LEAST_STIMULI, _EPOCHS = 100_000, 5
+_STEPS = 20  # Of `fit`, so that the model keeps a learning curve.
+_FIRST_CLUSTERING = STAGES[0]  # Before that many stimuli, the outputs mean nothing.
+_ROWS_TO_TEST = 2000
+_ROWS_TO_TELL = 100  # In a smaller batch, rows that are paired may well look unrelated.
 
 
-class SelfTeacher(BaseEstimator):
+class SelfTeacher(ClusterMixin, TransformerMixin, BaseEstimator):
     """Categories from paired recordings without labels, and a classifier for each modality alone.
 
     `views` is a list or dict with an array or DataFrame for each modality, whose i-th rows belong
@@ -47,14 +53,12 @@ class SelfTeacher(BaseEstimator):
         world = views if isinstance(views, Environment) else PairedData(views)
         stimuli = max(_LEAST_STIMULI, _EPOCHS * _rows(world))
         if self.stimuli is not None:
-            stimuli = check_whole("stimuli", self.stimuli)
-        model = self._new_model(world)
-        sample = model.environment_agent.stream.survey(min(_rows(world) or 2000, 2000))
-        if len(sample.inputs) < 2:
-            raise InputError(f"Teaching needs two modalities or more; got {list(sample.inputs)}.")
-        if not share_anything(sample.inputs):
-            raise InputError(NOTHING_SHARED)
-        model.train(stimuli)
+            stimuli = check_whole("stimuli", self.stimuli, _FIRST_CLUSTERING)
+        model = self._new_model(world, stimuli_per_step=stimuli // _STEPS)
+        _require_shared(model)
+        model.train(stimuli % _STEPS)
+        for _ in range(_STEPS):
+            model.step()
         return self._keep(model, world)
 
     def partial_fit(self, views: Views, y: None = None) -> Self:
@@ -73,11 +77,10 @@ class SelfTeacher(BaseEstimator):
         else:
             world = PairedData(views)
             model = self._new_model(world)
-        model.train(_rows(world))
+            if _rows(world) >= _ROWS_TO_TELL:
+                _require_shared(model)
+        model.train(max(_rows(world), _FIRST_CLUSTERING - model.seen))
         return self._keep(model, world)
-
-    def fit_predict(self, views: Views, y: None = None) -> np.ndarray:
-        return self.fit(views).labels_
 
     def predict(self, views: Views) -> np.ndarray:
         """A category for each row, from the modalities given; -1 where all are missing."""
@@ -101,24 +104,33 @@ class SelfTeacher(BaseEstimator):
             modality = names[check_whole("modality", modality, 0, len(names) - 1)]
         return self.model_.expect(inputs, modality)
 
-    def _new_model(self, world: Environment) -> SelfTeachingModel:
+    def _new_model(self, world: Environment, **settings: Any) -> SelfTeachingModel:
         if not (isinstance(self.n_classes, str) and self.n_classes == "auto"):
-            check_whole("n_classes (unless 'auto')", self.n_classes, 2, _rows(world) or 1000)
+            count = check_whole("n_classes (unless 'auto')", self.n_classes, 2, MAX_CLASSES)
+            if 0 < _rows(world) < count:
+                raise InputError(
+                    f"n_classes={count} needs at least that many rows to start from; "
+                    f"got {_rows(world)}."
+                )
         if self.rule == "taught":
             raise InputError("SelfTeacher uses no labels, so its rule cannot be 'taught'.")
         trial = self.random_state
         if isinstance(trial, np.random.RandomState | np.random.Generator):
             trial = int.from_bytes(trial.bytes(6))
-        return SelfTeachingModel(
-            world, outputs=self.n_classes, hidden=self.hidden, rule=self.rule, trial=trial
-        )
+        elif trial is not None:
+            check_whole("random_state (unless it is a generator)", trial, 0)
+        settings |= {"outputs": self.n_classes, "hidden": self.hidden, "rule": self.rule}
+        model = SelfTeachingModel(world, trial=trial, **settings)
+        if len(names := list(model.modalities)) < 2:
+            raise InputError(f"Teaching needs two modalities or more; got {names}.")
+        return model
 
     def _keep(self, model: SelfTeachingModel, world: Environment) -> Self:
         self.model_, self.n_classes_ = model, model.settings.outputs
         if isinstance(world, PairedData):
             self.labels_ = model.predict(world.views)
-        else:
-            vars(self).pop("labels_", None)
+        elif hasattr(self, "labels_"):
+            del self.labels_
         return self
 
     def _by_name(self, views: Views) -> dict[str, Any]:
@@ -132,6 +144,13 @@ class SelfTeacher(BaseEstimator):
                 f"got {len(given)}."
             )
         return dict(zip(names, given.values(), strict=True))
+
+
+def _require_shared(model: SelfTeachingModel) -> None:
+    n = min(_rows(model.environment) or _ROWS_TO_TEST, _ROWS_TO_TEST)
+    if not share_anything(model.environment_agent.stream.survey(n).inputs):
+        few = f" Or there are too few to tell: {n}." if n < _ROWS_TO_TELL else ""
+        raise InputError(NOTHING_SHARED + few)
 
 
 def _rows(world: Environment) -> int:
