@@ -55,7 +55,8 @@ class Donors:
                     "but the environment has not yet presented it."
                 )
             pool, where = self.pools[code], np.flatnonzero(changed & (wanted == code))
-            block.inputs[self.name][where] = pool[rng.integers(len(pool), size=len(where))]
+            # Dealt rather than drawn, so that remapped probes still hold every pattern.
+            block.inputs[self.name][where] = pool[np.resize(rng.permutation(len(pool)), len(where))]
         block.shown[self.name] = np.where(changed, wanted, before)
 
 

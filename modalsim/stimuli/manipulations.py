@@ -24,22 +24,25 @@ class Kind:
     """Whether the bare keyword leaves the first modality alone, as the one that others follow."""
     training_only: bool = False
     """An accident of presentation, not part of the world that the model is scored on."""
+    gradual: bool = True
+    """Whether its values have others in between, for a ramp to pass through."""
 
 
 _chance = partial(check_number, high=1)
 _strength = partial(check_number, high=1000)
 _count = partial(check_whole, low=0, high=10_000)
+_delay = partial(check_whole, low=0, high=500)  # Half of the warm-up must have a past.
 
 # In the order in which they are applied.
 KINDS = {
-    "remap": Kind(_count, spares_first=True),
+    "remap": Kind(_count, spares_first=True, gradual=False),
     "confusion": Kind(_chance, spares_first=True, training_only=True),
     "crosstalk": Kind(_chance, spares_first=True, training_only=True),
-    "scramble": Kind(_count),
+    "scramble": Kind(_count, gradual=False),
     "leak": Kind(_strength, spares_first=True),
     "noise": Kind(_strength),
     "dropout": Kind(_chance, training_only=True),
-    "lag": Kind(_count),
+    "lag": Kind(_delay),
 }
 
 
@@ -57,6 +60,8 @@ class Manipulations:
         self.leak_from = keywords.pop("leak_from", None)
         if self.leak_from is not None and self.leak_from not in names:
             raise unknown("modality for leak_from:", self.leak_from, names)
+        if self.leak_from and not any(key.partition("_")[0] == "leak" for key in keywords):
+            raise InputError("leak_from names the source of a leak. Give its strength as leak.")
         self.values: dict[tuple[str, str], Any] = {}
         for kind in KINDS if keywords else ():
             given = self._by_modality(kind, keywords)
@@ -100,14 +105,14 @@ class Manipulations:
         classes, names = self.source.classes, list(self.source.shapes)
         if kind == "lag":
             return KINDS[kind].check(keyword, given) or None
-        schedule = (
-            None if kind == "confusion" else Schedule.parse(keyword, given, KINDS[kind].check)
-        )
-        if schedule and not any(schedule.values):
-            return None
-        if kind in ("confusion", "remap", "crosstalk") and len(classes) < 2:
-            if classes or kind != "crosstalk":
-                raise InputError(f"{keyword} needs causes of two or more classes; got {classes}.")
+        schedule = None
+        if kind != "confusion":
+            schedule = Schedule.parse(keyword, given, KINDS[kind].check, KINDS[kind].gradual)
+            if not any(schedule.values):
+                return None
+        by_class = kind in ("confusion", "remap") or (kind == "crosstalk" and classes)
+        if by_class and len(classes) < 2:
+            raise InputError(f"{keyword} needs causes of two or more classes; got {classes}.")
         if kind == "leak" and (len(names) < 2 or name == self.leak_from):
             raise InputError(f"{keyword} needs another modality than {name!r} to leak from.")
         return schedule or confusion_matrix(keyword, given, classes)
@@ -125,6 +130,7 @@ class Manipulator:
         ]
         self.donors: dict[str, Donors] = {}
         self.units: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        self.unleaked: dict[str, np.ndarray] = {}
         self.recent: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         for name, rows in sample.inputs.items() if self.steps else ():
             self.donors[name] = Donors(name, plan.source.classes)
@@ -140,7 +146,7 @@ class Manipulator:
             return block
         n = len(block.cause)
         times = seen + np.arange(n) if self.purpose == "training" else np.full(n, seen)
-        self.unleaked: dict[str, np.ndarray] = {}
+        self.unleaked = {}
         for kind, name, value, rng in self.steps:
             amount = value.at(times) if isinstance(value, Schedule) else value
             getattr(self, f"_{kind}")(block, name, amount, rng)

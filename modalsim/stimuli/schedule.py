@@ -20,7 +20,9 @@ class Schedule:
     values: tuple[float, ...]
 
     @classmethod
-    def parse(cls, name: str, given: Any, check: Callable[[str, Any], float]) -> "Schedule":
+    def parse(
+        cls, name: str, given: Any, check: Callable[[str, Any], float], gradual: bool
+    ) -> "Schedule":
         if not isinstance(given, str):
             return cls((0,), (check(name, given),))
         try:
@@ -30,6 +32,8 @@ class Schedule:
                 f"{name} must be a number, or a schedule such as '1, 0 at 50000' or "
                 f"'0, 0.5 by 20000' with rising times; got {given!r}."
             ) from None
+        if not gradual and "by" in given.lower():
+            raise InputError(f"{name} can only jump, as in '0, 1 at 50000'; got {given!r}.")
         return cls(tuple(times), tuple(check(name, value) for value in values))
 
     def at(self, seen: Any) -> np.ndarray:
