@@ -22,8 +22,8 @@ def paper() -> None:
     folder = RUNS / "paper"
     if not folder.exists():
         modalsim.reproduce(folder)
-    for path in folder.glob("*.png"):
-        shrink(path, HERE / path.name)
+    for name in ("figure-66-1", "figure-66-3", "learning-curves", "lines"):
+        shrink(folder / f"{name}.png", HERE / f"{name}.png")
 
 
 def face_voice() -> None:
