@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from small_worlds import RULES, Farm, alone, blobs, same_weights, trained
 
@@ -140,6 +141,14 @@ def test_a_new_world_must_fit_the_model():
     three = modalsim.Gaussians({name: {c: [c, 0] for c in range(3)} for name in "ab"})
     with pytest.raises(InputError, match="an output for each class"):
         SelfTeachingModel(blobs(2), rule="taught").change_environment(three)
+
+
+def test_a_new_table_must_keep_the_order_of_its_columns():
+    inputs = Farm().sample(200, np.random.default_rng(0)).inputs
+    sight = pd.DataFrame(inputs["sight"], columns=["x", "y"])
+    model = SelfTeachingModel(modalsim.PairedData(inputs | {"sight": sight}), outputs=2)
+    with pytest.raises(InputError, match=r"\['x', 'y'\]"):
+        model.change_environment(modalsim.PairedData(inputs | {"sight": sight[["y", "x"]]}))
 
 
 UNDER_A_CAP = """

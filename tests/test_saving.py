@@ -82,6 +82,17 @@ def test_a_model_is_saved_in_the_world_that_it_changed_to(path):
     assert same_weights(loaded, model)
 
 
+def test_a_change_to_recorded_data_is_saved_too(path):
+    inputs = Farm().sample(500, np.random.default_rng(0)).inputs
+    inputs["sight"][::3, 0] = np.nan
+    model, table = trained(Farm, 100), modalsim.PairedData(inputs)
+    model.change_environment(table)
+    model.save(path)
+    loaded = modalsim.load(path, table)
+    loaded.train(1000), model.train(1000)
+    assert same_weights(loaded, model)
+
+
 def test_numpy_values_among_the_keywords_are_saved(path):
     zero, one = np.arange(2)
     keywords = {"modalities": np.int64(3), "confusion": {zero: {one: np.float32(0.25)}}}
