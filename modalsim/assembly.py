@@ -173,6 +173,15 @@ def check_teachable(settings: Settings, layout: Layout) -> None:
         )
 
 
+def check_same_columns(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    """Compare two worlds' metadata, where both name a modality's columns."""
+    for name, columns in now.get("columns", {}).items():
+        if (known := before.get("columns", {}).get(name, columns)) != columns:
+            raise InputError(
+                f"Modality {name!r} must keep the columns {known}, in that order; got {columns}."
+            )
+
+
 def _check_weights(settings: Settings, layout: Layout) -> None:
     width = sum(map(math.prod, layout.shapes.values()))
     hidden = max(settings.hidden.values())

@@ -158,6 +158,7 @@ class SelfTeachingModel(Queries, mesa.Model):
         world = make_environment(environment, **options)
         stream = Stream(world, self.seeds, self.recipe.manipulations, start=self.seen)
         self.layout.require_same(stream.layout)
+        assembly.check_same_columns(self.metadata, world.metadata)
         assembly.check_teachable(self.settings, stream.layout)
         self.environment_agent.stream, self.layout = stream, stream.layout
         self.recipe = assembly.Recipe.of(environment, options, self.recipe.manipulations, stream)

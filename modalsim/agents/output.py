@@ -54,7 +54,7 @@ class OutputAgent(mesa.Agent):
 
     def review(self, seen: int) -> None:
         """Between stimuli, at times that the rule sets: consolidate if there is need."""
-        self.layer.review(self.hidden_layers, seen)
+        self.layer.review(self.hidden_layers, self.model.layout.traits, seen)
 
     def checked(self, output: Any) -> int:
         """Compiled code does not check its indices, so what an override returns is checked here."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from modalsim.rules.compiling import compiled
-from modalsim.rules.encoding import Encoder
+from modalsim.rules.encoding import Encoder, Traits
 
 NOBODY = -1
 """The winner in an absent modality, and the feedback when there is no teacher."""
@@ -78,7 +78,7 @@ class OutputLayer(ABC):
         """The count of stimuli, above `seen`, at which `review` is next due."""
         return sys.maxsize
 
-    def review(self, layers: Sequence[Any], seen: int) -> None:  # noqa: B027
+    def review(self, layers: Sequence[Any], traits: Traits, seen: int) -> None:  # noqa: B027
         """Reorganise between two stimuli, if the rule does."""
 
 

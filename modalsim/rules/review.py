@@ -39,29 +39,28 @@ class Output(Refining):
     since: int
     """The count of stimuli at the latest change."""
     searching: bool
-    traits: Traits
     seed: int
 
     def next_review(self, seen: int) -> int:
         return next((stage for stage in STAGES[:2] if seen < stage), (seen // PERIOD + 1) * PERIOD)
 
-    def review(self, layers: Sequence[Hidden], seen: int) -> None:
+    def review(self, layers: Sequence[Hidden], traits: Traits, seen: int) -> None:
         elapsed = seen - self.since
         if elapsed in STAGES:
             # How the last network fared sets the mark, so that a change just now is not missed.
             self.usual[:] = self.tally
             self.usual[..., [PRESENT, DISTANCE]] = 0
-            self._consolidate(layers, seen, elapsed)
+            self._consolidate(layers, traits, seen, elapsed)
         elif elapsed < MEMORY:
             return
         elif self._has_changed(layers) or (self.searching and elapsed >= RETRY):
             self.since = seen
         self.tally.fill(0)
 
-    def _consolidate(self, layers: Sequence[Hidden], seen: int, n: int) -> None:
+    def _consolidate(self, layers: Sequence[Hidden], traits: Traits, seen: int, n: int) -> None:
         with one_thread():
             memories = [layer.recent(seen, n) for layer in layers]
-            moments = Moments.of(memories, self.traits, self.settings.outputs)
+            moments = Moments.of(memories, traits, self.settings.outputs)
             rng = np.random.default_rng([self.seed, seen])
             shared = bool(moments.rows) and consolidate(layers, self, moments, rng)
         idle = not shared or any(layers[m].sharpness < 1 for m in moments.rows)
@@ -115,6 +114,5 @@ def start(
         usual=np.zeros((len(sizes), k, 4)),
         since=0,
         searching=False,
-        traits=traits,
         seed=int(rng.integers(2**62)),
     )
