@@ -48,7 +48,7 @@ def network(
         ax.add_collection(connections)
     ax.scatter(tops, np.ones(len(tops)), s=top_size, color=style.colour(meanings), zorder=2)
 
-    names = [style.text(name) for name in np.take(snapshot.names, meanings)]
+    names = [style.wrapped(style.text(name)) for name in np.take(snapshot.names, meanings)]
     crowded = len(names) * max(map(len, names)) > 48
     slant: dict[str, Any] = {"rotation": 50, "ha": "left"} if crowded else {"ha": "center"}
     for place, name in zip(tops, names, strict=True) if len(names) <= 24 else ():

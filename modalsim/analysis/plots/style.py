@@ -1,5 +1,6 @@
 """Colours, markers and labels that all plots share."""
 
+import textwrap
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
@@ -48,7 +49,12 @@ def axes(ax: Axes | None) -> Axes:
 def text(value: Any) -> str:
     """A user's name or value, kept short, and kept from being read as mathematics."""
     shown = f"{value:,.10g}" if isinstance(value, float) else str(value)
-    return (shown if len(shown) <= 40 else f"{shown[:39]}…").replace("$", r"\$")
+    return (shown if len(shown) <= 48 else f"{shown[:47]}…").replace("$", r"\$")
+
+
+def wrapped(label: str) -> str:
+    """On several lines, where one would squeeze the plot."""
+    return textwrap.fill(label, 24, break_long_words=False)
 
 
 def title(column: str) -> str:
@@ -82,7 +88,8 @@ def legend(ax: Axes, entries: Entries, title: str | None = None) -> None:
     if entries:
         handles, labels = zip(*thinned(entries, _MOST_IN_LEGEND), strict=True)
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
-        ax.legend(handles, labels, title=title, frameon=False, alignment="left", **place)
+        lines = list(map(wrapped, labels))
+        ax.legend(handles, lines, title=title, frameon=False, alignment="left", **place)
 
 
 def count_along(axis: Any) -> None:
@@ -94,7 +101,7 @@ def count_along(axis: Any) -> None:
 def name_along(axis: Any, names: Sequence[Any], most: int = 25) -> None:
     """A name at each of 0, 1, 2..., or at every few if there are many."""
     places = thinned(range(len(names)), most)
-    labels = [text(names[place]) for place in places]
+    labels = [wrapped(text(names[place])) for place in places]
     crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels), default=0) > 48
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axis.set_ticks(places, labels, **slant)

@@ -41,8 +41,8 @@ class Tiles:
         self.corners = np.array(corners, dtype=int).reshape(-1, 2)
         self.colours = style.colour(groups[self.chosen])
 
-        names = snapshot.names
-        ax.set_yticks(ticks, ["" if g == NOBODY else style.text(names[g]) for g in present])
+        names = [style.wrapped(style.text(name)) for name in snapshot.names]
+        ax.set_yticks(ticks, ["" if g == NOBODY else names[g] for g in present])
         ax.set(xticks=[], xlim=(-0.06, self.across - 0.05), ylim=(max(self.down, 1) - 0.05, -0.06))
         ax.set(title=style.text(sense.name), aspect=self._aspect())
         ax.tick_params(length=0)

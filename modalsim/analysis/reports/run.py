@@ -28,8 +28,8 @@ def run_page(folder: Path, manifest: dict[str, Any]) -> Page:
     snapshot = _snapshot(folder, manifest, samples)
     senses = list(snapshot.senses.values())[:_MOST_MODALITIES]
     summary = (
-        f"One run under the rule {manifest['settings']['rule']}, after {manifest['seen']:,} "
-        f"stimuli. Trial {manifest['trial']}."
+        f"One run of {manifest['environment']} under the rule {manifest['settings']['rule']}, "
+        f"after {manifest['seen']:,} stimuli. Trial {manifest['trial']}."
     )
     if len(senses) < len(snapshot.senses):
         summary += f" The first {len(senses)} of {len(snapshot.senses)} modalities are pictured."
@@ -39,7 +39,7 @@ def run_page(folder: Path, manifest: dict[str, Any]) -> Page:
         *(_modality(snapshot, sense, recorded) for sense in senses),
         _settings(manifest),
     ]
-    return Page(str(manifest["environment"]), summary, sections)
+    return Page(folder.resolve().name, summary, sections)
 
 
 def _snapshot(folder: Path, manifest: dict[str, Any], samples: pd.DataFrame) -> Snapshot:

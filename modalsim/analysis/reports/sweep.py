@@ -46,10 +46,10 @@ def sweep_page(folder: Path, manifest: dict[str, Any]) -> Page:
 
 
 def _measures(rows: pd.DataFrame, reporters: list[str]) -> list[str]:
-    """Noisy worlds are never solved, and worlds without causes have only agreement."""
+    """The user's own come first. Noisy worlds are never solved, and some have no causes."""
     solved = ["solved"] if rows["solved"].any() else []
-    numeric = [name for name in reporters if pd.api.types.is_numeric_dtype(rows[name])]
-    return [*solved, results.main_score(rows, ["accuracy"]), *numeric]
+    numeric = list(rows[reporters].select_dtypes(["number", "bool"]).dropna(axis=1, how="all"))
+    return [*numeric, *solved, results.main_score(rows, ["accuracy"])]
 
 
 def _results(rows: pd.DataFrame, axes: list[str], measures: list[str]) -> Section:
