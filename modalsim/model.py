@@ -65,7 +65,7 @@ class SelfTeachingModel(Queries, mesa.Model):
         given["record"] = None if is_left_out(record) else record
         parts, stream = assembly.prepare(environment, Seeds.of(trial, rng), given, further)
         self._assemble(parts, stream, modality_agent, output_agent)
-        self.datacollector.collect(self)
+        self._start_recording()
 
     def _assemble(
         self,
@@ -94,6 +94,10 @@ class SelfTeachingModel(Queries, mesa.Model):
         self.datacollector = recording.ScoreCollector(list(shapes))
         self.representation_collector = recording.RepresentationCollector(self.settings.record)
         self._step_size = recording.bytes_per_step(self)
+
+    def _start_recording(self) -> None:
+        """`mesa.batch_run` needs a row for step 0."""
+        self.datacollector.collect(self)
 
     def step(self) -> None:
         """Learn from `stimuli_per_step` stimuli, then collect the scores and the last one."""

@@ -11,7 +11,7 @@ from modalsim.agents.environment import EnvironmentAgent
 from modalsim.agents.modality import ModalityAgent
 from modalsim.agents.output import OutputAgent
 from modalsim.errors import InputError, unknown
-from modalsim.scoring import Recall, Score
+from modalsim.scoring import Recall, Score, Scorer
 from modalsim.stimuli.environment import Environment
 from modalsim.stimuli.layout import Layout
 
@@ -25,7 +25,7 @@ class Queries:
     layout: Layout
     metadata: dict[str, Any]
     seen: int
-    _on_probes: Recall | None = None
+    _scorer: Scorer | None = None
 
     @property
     def environment(self) -> Environment:
@@ -65,9 +65,9 @@ class Queries:
     def score(self) -> Score:
         stream = self.environment_agent.stream
         probes = stream.probes(self.seen)
-        if self._on_probes is None or self._on_probes.inputs is not probes.inputs:
-            self._on_probes = Recall(self.output, probes.inputs)
-        return Score.of(self._on_probes.run(), probes, len(stream.layout.classes))
+        if self._scorer is None or self._scorer.probes is not probes:
+            self._scorer = Scorer(self.output, probes, len(stream.layout.classes))
+        return self._scorer.score()
 
     def predict(self, inputs: Mapping[str, Any]) -> np.ndarray:
         """An output neuron for each row, from any of the modalities; -1 if all are absent."""

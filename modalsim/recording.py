@@ -24,16 +24,17 @@ class ScoreCollector(mesa.DataCollector):
         columns += [f"accuracy_{name}" for name in [*names, "together"]]
         self._latest: list[Any] = []
         # Partials rather than lambdas, so that the model can be pickled.
-        scores = {column: partial(self._report, i) for i, column in enumerate(columns)}
+        scores = {column: partial(_entry, self._latest, i) for i, column in enumerate(columns)}
         super().__init__({"trial": "trial", "seen": "seen", **scores})
 
     def collect(self, model: "SelfTeachingModel") -> None:
         score = model.score()
-        self._latest = [score.solved, score.accuracy, score.agreement, *score.accuracies]
+        self._latest[:] = [score.solved, score.accuracy, score.agreement, *score.accuracies]
         super().collect(model)
 
-    def _report(self, index: int, model: "SelfTeachingModel") -> Any:
-        return self._latest[index]
+
+def _entry(values: list[Any], index: int, model: "SelfTeachingModel") -> Any:
+    return values[index]
 
 
 class RepresentationCollector(mesa.DataCollector):

@@ -50,15 +50,17 @@ class Recall:
         return self._encoded[name][1]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Score:
-    """Scores on the probes. Lists have an entry for each modality, and one for "together"."""
+    """Scores on the probes. `confusion` and `accuracies` go by modality, and end with "together"."""
 
     confusion: Array
     """Counts of probes by output and class."""
     matching: tuple[Array, Array]
     """Outputs and the classes they are taken to mean: one matching for all modalities."""
-    accuracies: list[float]
+    accuracies: tuple[float, ...]
+    accuracy: float
+    """The mean over the modalities."""
     agreement: float
 
     @classmethod
@@ -66,17 +68,14 @@ class Score:
         outputs = recall.evidence.shape[2]
         confusion, pooled, agreement = _count(recall.outputs, probes.cause, outputs, classes)
         matching = linear_sum_assignment(pooled, maximize=True)
-        return cls(confusion, matching, _accuracies(confusion, *matching).tolist(), agreement)
-
-    @property
-    def accuracy(self) -> float:
-        scored = [value for value in self.accuracies[:-1] if not math.isnan(value)]
-        return sum(scored) / len(scored) if scored else math.nan
+        accuracies = _accuracies(confusion, *matching).tolist()
+        scored = [value for value in accuracies[:-1] if not math.isnan(value)]
+        mean = sum(scored) / len(scored) if scored else math.nan
+        return cls(confusion, matching, tuple(accuracies), mean, agreement)
 
     @property
     def solved(self) -> bool | None:
-        accuracy = self.accuracy
-        return None if math.isnan(accuracy) else accuracy == 1
+        return None if math.isnan(self.accuracy) else self.accuracy == 1
 
     def frame(self, names: list[str]) -> pd.DataFrame:
         counts = self.confusion.sum(axis=(1, 2))
@@ -90,6 +89,20 @@ class Score:
             right = self.confusion[:, np.arange(outputs), meaning].sum(axis=1)
             table["purity"] = right / table["probes"]
         return table
+
+
+class Scorer:
+    """Scores one set of probes again and again."""
+
+    def __init__(self, output: OutputAgent, probes: Block, classes: int) -> None:
+        self.probes, self.classes, self.recall = probes, classes, Recall(output, probes.inputs)
+        self._answers = b""
+
+    def score(self) -> Score:
+        answers = self.recall.run().outputs.tobytes()
+        if answers != self._answers:  # From one stimulus to the next they seldom change.
+            self._answers, self._score = answers, Score.of(self.recall, self.probes, self.classes)
+        return self._score
 
 
 @compiled

@@ -28,20 +28,34 @@ class Batch:
     """The runs for which there was no time or room."""
 
 
+class _Unwatched(SelfTeachingModel):
+    """For runs of which only the scores are kept."""
+
+    def _start_recording(self) -> None:
+        pass
+
+    def release(self) -> None:
+        """Agents and model refer to each other, so their arrays would wait for the collector."""
+        vars(self).clear()
+
+
 def run_batch(plan: Plan, ids: np.ndarray, budget: float) -> Batch:
     """Run until `budget` seconds are spent, so that results never wait long behind slow runs."""
     start, finished = time.perf_counter(), 0
     rows: list[dict[str, Any]] = []
     recorded = [_NOTHING_RECORDED.empty_table()]
+    build = SelfTeachingModel if plan.reporters or plan.representations else _Unwatched
     for run_id in ids.tolist():
         trial, condition = divmod(run_id, len(plan.keywords))
         run = {"RunId": run_id, "trial": trial}
         try:
-            model = SelfTeachingModel(**plan.keywords[condition], trial=trial)
+            model = build(**plan.keywords[condition], trial=trial)
             curve = [run | _row_at(stop, model, plan) for stop in plan.stops]
             if plan.representations:
                 recorded.append(tables.from_frame(_representations(model, plan).assign(**run)))
             rows += curve
+            if isinstance(model, _Unwatched):
+                model.release()
         except Exception as error:
             rows.append(run | {"seen": plan.stops[-1], "error": f"{type(error).__name__}: {error}"})
         finished += 1
