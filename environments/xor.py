@@ -21,10 +21,10 @@ class Xor(Environment):
         self.names = tuple(f"m{i}" for i in range(check_whole("modalities", modalities, 1, 64)))
 
     def sample(self, n: int, rng: np.random.Generator) -> Stimuli:
-        coins = (rng.random((1 + len(self.names), n)) < 0.5).astype(int)
-        cause = coins[0]
-        seen = CORNERS.take(2 * cause + coins[1:], axis=0)
-        return Stimuli(dict(zip(self.names, seen, strict=True)), cause)
+        coins = rng.random((1 + len(self.names), n)) < 0.5
+        cause = coins[0].astype(int)
+        seen = CORNERS.take(cause + cause + coins[1:], axis=0)
+        return Stimuli({name: seen[m] for m, name in enumerate(self.names)}, cause)
 
     def probes(self, rng: np.random.Generator) -> Stimuli:
         return Stimuli(dict.fromkeys(self.names, CORNERS), CLASS_OF_CORNER)

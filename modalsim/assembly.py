@@ -47,7 +47,7 @@ class Recipe:
     ) -> "Recipe":
         is_registered = isinstance(environment, str) and environment in lookup.registered()
         name = environment if is_registered else None
-        return cls(name, options, manipulations, stream.fingerprint(), stream.start)
+        return cls(name, options, manipulations, stream.fingerprint, stream.start)
 
 
 @dataclass

@@ -91,13 +91,15 @@ class SelfTeachingModel(Queries, mesa.Model):
         # Mesa 3.3 numbers agents in a class-level table, which would keep every model alive.
         getattr(mesa.Agent, "_ids", {}).pop(self, None)
 
-        self.datacollector = recording.ScoreCollector(list(shapes))
-        self.representation_collector = recording.RepresentationCollector(self.settings.record)
-        self._step_size = recording.bytes_per_step(self)
-
     def _start_recording(self) -> None:
         """`mesa.batch_run` needs a row for step 0."""
+        self._make_collectors()
         self.datacollector.collect(self)
+
+    def _make_collectors(self) -> None:
+        self.datacollector = recording.ScoreCollector(list(self.modalities))
+        self.representation_collector = recording.RepresentationCollector(self.settings.record)
+        self._step_size = recording.bytes_per_step(self)
 
     def step(self) -> None:
         """Learn from `stimuli_per_step` stimuli, then collect the scores and the last one."""

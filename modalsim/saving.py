@@ -66,6 +66,7 @@ def load(
         parts = _parts(header, arrays)
         stream = partial(_reopen, parts.recipe, parts.seeds, parts.layout, environment)
         model._assemble(parts, stream, modality_agent, output_agent)
+        model._make_collectors()
         model.seen = check_whole("seen", header["seen"], parts.recipe.start, 2**62)
         model.rng.bit_generator.state, (version, words, gauss) = header["mesa_random"]
         model.random.setstate((version, tuple(words), gauss))
@@ -175,7 +176,7 @@ def _reopen(
         world = lookup.build(world, recipe.options)
     stream = Stream(world, seeds, recipe.manipulations, recipe.start)
     layout.require_same(stream.layout)
-    same_stimuli = np.allclose(stream.fingerprint(), recipe.fingerprint, 1e-6, 0)
+    same_stimuli = np.allclose(stream.fingerprint, recipe.fingerprint, 1e-6, 0)
     if not same_stimuli or _class_names(stream.layout) != list(layout.classes):
         raise InputError(
             f"{type(world).__name__} gives other stimuli or classes than the model was saved with. "

@@ -1,6 +1,7 @@
 """The agent of one sense."""
 
 import copy
+import math
 from typing import Any
 
 import mesa
@@ -8,6 +9,8 @@ import numpy as np
 
 from modalsim.errors import InputError
 from modalsim.rules.layers import NOBODY, HiddenLayer
+
+WHOLE = (int, np.integer)
 
 
 class ModalityAgent(mesa.Agent):
@@ -22,9 +25,9 @@ class ModalityAgent(mesa.Agent):
     ) -> None:
         super().__init__(model)
         self.name, self.shape, self.layer = name, shape, layer
-        self.stimulus = np.full(len(layer.encoder.mean), np.nan)
+        self.stimulus = layer.encoder.mean * np.nan
         """The latest stimulus that came through the agents, flat, in the user's units."""
-        self.x = np.full(len(layer.w), np.nan)
+        self.x = layer.w[:, 0] * np.nan
         """The same stimulus in the layer's units."""
         self.upward_winner = self.downward_winner = NOBODY
         self.built_in = {*vars(self), "built_in"}
@@ -47,7 +50,7 @@ class ModalityAgent(mesa.Agent):
 
     @property
     def present(self) -> bool:
-        return not np.isnan(self.x[0])
+        return not math.isnan(self.x.item(0))
 
     def receive(self, row: np.ndarray) -> None:
         """Take a stimulus, as an array of one row, and measure each neuron's distance from it."""
@@ -69,7 +72,7 @@ class ModalityAgent(mesa.Agent):
 
     def checked(self, winner: Any) -> int:
         """Compiled code does not check its indices, so what an override returns is checked here."""
-        if not (isinstance(winner, int | np.integer) and 0 <= winner < len(self.layer.d)):
+        if not (isinstance(winner, WHOLE) and 0 <= winner < len(self.layer.d)):
             raise InputError(
                 f"A winner in {self.name!r} must be a neuron from 0 to {len(self.layer.d) - 1}; "
                 f"got {winner!r}."

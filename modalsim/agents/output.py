@@ -6,7 +6,7 @@ from typing import Any
 import mesa
 import numpy as np
 
-from modalsim.agents.modality import ModalityAgent
+from modalsim.agents.modality import WHOLE, ModalityAgent
 from modalsim.errors import InputError
 from modalsim.rules.layers import NOBODY, HiddenLayer, OutputLayer
 
@@ -59,7 +59,7 @@ class OutputAgent(mesa.Agent):
     def checked(self, output: Any) -> int:
         """Compiled code does not check its indices, so what an override returns is checked here."""
         count = self.layer.u.shape[1]
-        if not (isinstance(output, int | np.integer) and NOBODY <= output < count):
+        if not (isinstance(output, WHOLE) and NOBODY <= output < count):
             raise InputError(
                 f"An output must be a neuron from 0 to {count - 1}, or -1; got {output!r}."
             )

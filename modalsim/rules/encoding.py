@@ -79,13 +79,13 @@ class Encoder:
 def fit_encoder(rows: Array, *, by_column: bool, reduce: bool, fills_gaps: bool) -> Encoder:
     """Fit on rows that vary. With `by_column` each column has its own scale."""
     mean, variance, complete = _tame_moments(rows)
-    gain = np.ones(len(mean))
     if by_column and len(mean) > 1:
         gain = 1 / _column_scales(complete)
         # A wild value in a column of small numbers shows only now.
         mean, variance, complete = _tame_moments(complete * gain)
-        mean, variance, complete = mean / gain, variance / gain**2, complete / gain
-    gain /= math.sqrt(math.fsum((variance * gain * gain).tolist())) or 1
+        mean, complete, gain = mean / gain, complete / gain, gain / _root_sum(variance)
+    else:
+        gain = np.array([1 / _root_sum(variance)] * len(mean))
     donors = np.empty((0, len(mean)))
     if fills_gaps:
         donors = (complete[:: -(-len(complete) // _DONORS)] - mean) * gain
@@ -93,6 +93,10 @@ def fit_encoder(rows: Array, *, by_column: bool, reduce: bool, fills_gaps: bool)
     if reduce and len(mean) > REDUCED_ABOVE:
         encoder = replace(encoder, basis=_principal_axes((complete - mean) * gain))
     return encoder
+
+
+def _root_sum(variance: Array) -> float:
+    return math.sqrt(math.fsum(variance.tolist())) or 1
 
 
 def centre_and_spread(rows: Array) -> tuple[Array, Array]:

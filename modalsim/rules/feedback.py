@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from modalsim.rules.compiling import loop, phase
+from modalsim.rules.compiling import compiled, loop, phase
 from modalsim.rules.encoding import Traits, fit_encoder
 from modalsim.rules.layers import NOBODY, HiddenLayer, OutputLayer, pack, some_stimuli, unpack
 from modalsim.settings import Settings
@@ -224,8 +224,22 @@ def start(
         # The paper's stimuli keep their geometry. Only recorded data is rescaled and reduced.
         data = traits.measured
         encoder = fit_encoder(rows, by_column=data and traits.flat[m], reduce=data, fills_gaps=data)
-        w = 0.02 * some_stimuli(encoder, rows, rng.random(h))
-        v = rng.uniform(0.9 * settings.t_val / k, 1.1 * settings.t_val / k, (k, h))
-        u[m, :, :h] = rng.uniform(0.9 / h, 1.1 / h, (k, h))
-        layers.append(Hidden(encoder, w, np.zeros(h), v, np.full(h, 1 / h), settings))
-    return layers, Output(u, np.full(len(sizes), NOBODY), np.full(k, 1 / k), sizes, settings)
+        w = some_stimuli(encoder, rows, rng.random(h))
+        d, v, a = _near_even(w, u[m], rng.random((2, k, h)), settings.t_val)
+        layers.append(Hidden(encoder, w, d, v, a, settings))
+    feedback, b = np.array([NOBODY] * len(sizes)), np.array([1 / k] * k)
+    return layers, Output(u, feedback, b, sizes, settings)
+
+
+@compiled
+def _near_even(w: Array, u: Array, draws: Array, t_val: float) -> tuple[Array, Array, Array]:
+    """Draw w in and fill u; return d, v and a. Compiled, since most runs are short."""
+    _, k, h = draws.shape
+    v = np.empty((k, h))
+    for j in range(h):
+        for i in range(len(w)):
+            w[i, j] *= 0.02
+        for o in range(k):
+            v[o, j] = t_val / k * (0.9 + 0.2 * draws[0, o, j])
+            u[o, j] = (0.9 + 0.2 * draws[1, o, j]) / h
+    return np.zeros(h), v, np.full(h, 1 / h)

@@ -84,7 +84,16 @@ class OutputLayer(ABC):
 
 def some_stimuli(encoder: Encoder, rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """As weights, the stimuli that uniform draws pick; the mean for an absent or wild one."""
-    return _tame_columns(encoder.encode(rows.take((draws * len(rows)).astype(int), axis=0)))
+    return _tame_columns(encoder.encode(_picked(rows, draws)))
+
+
+@compiled
+def _picked(rows: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    picked = np.empty((len(draws), rows.shape[1]))
+    for j in range(len(draws)):
+        for i in range(rows.shape[1]):
+            picked[j, i] = rows[int(draws[j] * len(rows)), i]
+    return picked
 
 
 @compiled

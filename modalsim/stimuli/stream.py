@@ -40,8 +40,10 @@ class Stream:
         self._plan = Manipulations(manipulations or {}, self._layout)
         self.layout = self._plan.layout
         self.warm_up = self._altered(self._sample, "warm-up", start)
-        for name, rows in () if start else self.warm_up.inputs.items():
-            _refuse_unusable(name, rows)
+        self.fingerprint = [magnitude(rows.ravel()) for rows in self.warm_up.inputs.values()]
+        """Tells one world from another, yet survives another machine's rounding."""
+        for m, (name, rows) in enumerate(() if start else self.warm_up.inputs.items()):
+            _refuse_unusable(name, rows, self.fingerprint[m] / rows.size)
 
         probes = private_copy(environment).probes(seeds.stream("probes"))
         self._plain_probes = self._layout.block(probes)
@@ -76,10 +78,6 @@ class Stream:
         n = min(n, 2**25 // self._width)
         stimuli = private_copy(self.environment).sample(n, self.seeds.stream("survey"))
         return self._altered(self._layout.block(stimuli, n), "warm-up", self.start)
-
-    def fingerprint(self) -> list[float]:
-        """Tells one world from another, yet survives another machine's rounding."""
-        return [magnitude(rows.ravel()) for rows in self.warm_up.inputs.values()]
 
     def _altered(self, block: Block, purpose: Any, seen: int) -> Block:
         if not self._plan.values:
@@ -134,13 +132,13 @@ def _classes(environment: Environment, cause: Any) -> Sequence[Any]:
     return sorted(found, key=lambda name: (isinstance(name, str), name))
 
 
-def _refuse_unusable(name: str, rows: np.ndarray) -> None:
+def _refuse_unusable(name: str, rows: np.ndarray, size: float) -> None:
     if not varies(rows):
         state = "missing" if np.isnan(rows).all() else "constant"
         raise InputError(
             f"Modality {name!r} must vary, but it is {state} in all {len(rows):,} warm-up stimuli."
         )
-    if not 1e-100 < (size := magnitude(rows.ravel()) / rows.size) < 1e100:  # Or squares overflow.
+    if not 1e-100 < size < 1e100:  # Or squares overflow.
         raise InputError(
             f"The values of modality {name!r} must be of a size from 1e-100 to 1e100; got {size:g}."
         )
