@@ -10,7 +10,7 @@ import pandas as pd
 
 from modalsim.agents.modality import ModalityAgent
 from modalsim.agents.output import OutputAgent
-from modalsim.errors import InputError, check_size, unknown
+from modalsim.errors import GIB, InputError, check_size, unknown
 from modalsim.importing import import_named
 from modalsim.rules import feedback, review
 from modalsim.rules.disagreement import MEMORY
@@ -188,5 +188,6 @@ def _check_weights(settings: Settings, layout: Layout) -> None:
     values = hidden * (width + 2 * len(layout.shapes) * settings.outputs)
     if settings.rule == "disagreement":
         values += hidden * MEMORY
-    what = f"The weights for hidden={hidden:,}, outputs={settings.outputs:,} and {width:,} inputs"
-    check_size(what, 8 * values, advice="Use fewer neurons.")
+    if 8 * values > GIB:
+        what = f"hidden={hidden:,}, outputs={settings.outputs:,} and {width:,} inputs"
+        check_size(f"The weights for {what}", 8 * values, advice="Use fewer neurons.")

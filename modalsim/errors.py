@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 GIB = 2**30
@@ -52,9 +52,9 @@ def check_size(what: str, size: float, limit: float = GIB, advice: str = "") -> 
 
 
 def _is_finite(value: Any) -> bool:
-    if isinstance(value, bool):
-        return False
-    return isinstance(value, int | Integral) or (isinstance(value, Real) and math.isfinite(value))
+    if isinstance(value, int):
+        return not isinstance(value, bool)
+    return isinstance(value, (float, Real)) and math.isfinite(value)
 
 
 def _bounds(low: float, high: float) -> str:

@@ -46,23 +46,17 @@ class RepresentationCollector(mesa.DataCollector):
         super().__init__(tables={"rows": columns + ["weights"] * (record == "weights")})
 
     def collect(self, model: "SelfTeachingModel") -> None:
-        world = model.environment_agent
+        world, columns = model.environment_agent, self.tables["rows"].values()
         classes = (*world.stream.layout.classes, None)  # The last is for -1, an unknown cause.
         for name, sense in model.modalities.items() if self.record else ():
-            row = {
-                "Step": model.steps,
-                "seen": model.seen,
-                "modality": name,
-                "cause": classes[world.cause],
-                "shown": classes[world.shown.get(name, world.cause)] if sense.present else None,
-                "upward": sense.upward_winner,
-                "downward": sense.downward_winner,
-                "output": model.output.winner,
-            }
+            shown = classes[world.shown.get(name, world.cause)] if sense.present else None
+            row = [model.steps, model.seen, name, classes[world.cause], shown]
+            row += sense.upward_winner, sense.downward_winner, model.output.winner
             if self.record == "weights":
-                row["weights"] = sense.weights
-                row["weights"].flags.writeable = False
-            self.add_table_row("rows", row)
+                row.append(weights := sense.weights)
+                weights.flags.writeable = False
+            for column, value in zip(columns, row, strict=True):
+                column.append(value)
 
     def frame(self) -> pd.DataFrame:
         table = self.get_table_dataframe("rows")

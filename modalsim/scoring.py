@@ -24,14 +24,14 @@ class Recall:
     def __init__(self, output: OutputAgent, inputs: Mapping[str, Array]) -> None:
         self.output, self.inputs = output, inputs
         self._encoded: dict[str, tuple[Any, Array]] = {}
-        self.n = len(next(iter(inputs.values())))
+        n, senses = len(next(iter(inputs.values()))), len(output.senses)
+        self.winners = np.empty((senses, n), np.int64)
+        self.evidence = np.empty((senses + 1, n, output.layer.u.shape[1]))
 
     def run(self) -> "Recall":
         """Fill `winners`, `evidence` and `outputs`; the last two end with "together"."""
         senses, layer = self.output.senses, self.output.layer
-        self.winners = np.empty((len(senses), self.n), np.int64)
         self.winners.fill(NOBODY)
-        self.evidence = np.empty((len(senses) + 1, self.n, layer.u.shape[1]))
         for m, sense in enumerate(senses):
             if sense.name not in self.inputs:
                 self.evidence[m] = np.nan
@@ -52,7 +52,7 @@ class Recall:
 
 @dataclass(frozen=True)
 class Score:
-    """Scores on the probes. `confusion` and `accuracies` go by modality, and end with "together"."""
+    """`confusion` and `accuracies` go by modality, and end with "together"."""
 
     confusion: Array
     """Counts of probes by output and class."""

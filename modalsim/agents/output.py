@@ -21,6 +21,7 @@ class OutputAgent(mesa.Agent):
         self.senses, self.layer = list(senses), layer
         self.winner = NOBODY
         self._own_choice = NOBODY
+        self._upward, self._downward = layer.feedback.copy(), layer.feedback.copy()
         self.built_in = {*vars(self), "built_in"}
         """Any other attribute is a subclass's own, and is saved with the model."""
 
@@ -38,7 +39,7 @@ class OutputAgent(mesa.Agent):
 
     def compete(self, teacher: int) -> int:
         """The winning output. `teacher` is the true class under the rule "taught", else -1."""
-        self._own_choice = self.layer.compete(self.hidden_layers, self._upward_winners(), teacher)
+        self._own_choice = self.layer.compete(self._listen(), self._upward, teacher)
         return self._own_choice
 
     def feedback(self, sense: ModalityAgent) -> int:
@@ -49,8 +50,7 @@ class OutputAgent(mesa.Agent):
 
     def learn(self) -> None:
         """Update the connections from the hidden layers."""
-        downward = np.array([sense.downward_winner for sense in self.senses])
-        self.layer.learn(self.hidden_layers, self._upward_winners(), downward, self.winner)
+        self.layer.learn(self._listen(), self._upward, self._downward, self.winner)
 
     def review(self, seen: int) -> None:
         """Between stimuli, at times that the rule sets: consolidate if there is need."""
@@ -65,5 +65,10 @@ class OutputAgent(mesa.Agent):
             )
         return int(output)
 
-    def _upward_winners(self) -> np.ndarray:
-        return np.array([sense.upward_winner for sense in self.senses])
+    def _listen(self) -> list[HiddenLayer]:
+        """Note the modalities' winners, and return their layers."""
+        layers = []
+        for m, sense in enumerate(self.senses):
+            self._upward[m], self._downward[m] = sense.upward_winner, sense.downward_winner
+            layers.append(sense.layer)
+        return layers

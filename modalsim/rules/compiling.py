@@ -6,6 +6,7 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 import numba
+from numba.extending import intrinsic
 from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,6 +28,16 @@ def phase(function: Function) -> Function:
 def loop(function: Function) -> Function:
     """For a loop that allocates nothing. Counting references to its slices would only slow it."""
     return compiled(function, _nrt=False)
+
+
+@intrinsic
+def plus_square(typing_context: Any, total: Any, gap: Any) -> Any:
+    """total + gap², in one instruction. Unlike fastmath, this rounds alike wherever it is used."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fma(arguments[1], arguments[1], arguments[0])
+
+    return numba.float64(numba.float64, numba.float64), emit
 
 
 def one_thread() -> AbstractContextManager[Any]:

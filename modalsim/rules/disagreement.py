@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modalsim.rules.compiling import loop, phase
+from modalsim.rules.compiling import loop, phase, plus_square
 from modalsim.rules.layers import NOBODY, HiddenLayer, OutputLayer, pack, unpack
 from modalsim.settings import Settings
 
@@ -23,12 +23,14 @@ PRESENT, DISTANCE, TAUGHT, AGREED = range(4)
 def measure(x: Array, w: Array, label: Array, d: Array) -> None:
     for j in range(len(d)):
         d[j] = np.inf if label[j] == NOBODY else 0.0
-    for i in range(0, len(x) - 3, 4):  # Four inputs to a pass over d halves the time.
-        a, b, c, e = x[i], x[i + 1], x[i + 2], x[i + 3]
+    for eighth in range(len(x) // 8):  # Eight inputs to a pass over d halves the time.
+        some, rows = x[8 * eighth :], w[8 * eighth :]
         for j in range(len(d)):
-            pair = (a - w[i, j]) ** 2 + (b - w[i + 1, j]) ** 2
-            d[j] += pair + (c - w[i + 2, j]) ** 2 + (e - w[i + 3, j]) ** 2
-    for i in range(len(x) - len(x) % 4, len(x)):
+            total = d[j]
+            for i in range(8):
+                total = plus_square(total, some[i] - rows[i, j])
+            d[j] = total
+    for i in range(len(x) - len(x) % 8, len(x)):
         value = x[i]
         for j in range(len(d)):
             d[j] += (value - w[i, j]) ** 2

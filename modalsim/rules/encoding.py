@@ -171,9 +171,8 @@ def _encode(
         for i in range(width):
             value = (rows[t, i] - mean[i]) * gain[i]
             gaps += np.isnan(value)
-            scaled[i] = (
-                _FARTHEST if value > _FARTHEST else -_FARTHEST if value < -_FARTHEST else value
-            )
+            value = _FARTHEST if value > _FARTHEST else value
+            scaled[i] = -_FARTHEST if value < -_FARTHEST else value
         if gaps and (2 * gaps > width or not len(donors)):
             for f in range(features or width):
                 out[t, column + f] = np.nan
@@ -191,7 +190,7 @@ def _encode(
                 out[t, column + f] = projected[f]
         else:
             for i in range(width):
-                out[t, column + i] = scaled[i]
+                out[t, np.uintp(column + i)] = scaled[i]  # Unsigned, or it would not vectorise.
 
 
 @compiled

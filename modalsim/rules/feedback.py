@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from modalsim.rules.compiling import compiled, loop, phase
+from modalsim.rules.compiling import compiled, loop, phase, plus_square
 from modalsim.rules.encoding import Traits, fit_encoder
 from modalsim.rules.layers import NOBODY, HiddenLayer, OutputLayer, pack, some_stimuli, unpack
 from modalsim.settings import Settings
@@ -25,12 +25,14 @@ def measure(x: Array, w: Array, v: Array, d: Array) -> None:
     for k in range(len(v)):
         for j in range(len(d)):
             d[j] += v[k, j] * v[k, j]
-    for i in range(0, len(x) - 3, 4):  # Four inputs to a pass over d halves the time.
-        a, b, c, e = x[i], x[i + 1], x[i + 2], x[i + 3]
+    for eighth in range(len(x) // 8):  # Eight inputs to a pass over d halves the time.
+        some, rows = x[8 * eighth :], w[8 * eighth :]
         for j in range(len(d)):
-            pair = (a - w[i, j]) ** 2 + (b - w[i + 1, j]) ** 2
-            d[j] += pair + (c - w[i + 2, j]) ** 2 + (e - w[i + 3, j]) ** 2
-    for i in range(len(x) - len(x) % 4, len(x)):
+            total = d[j]
+            for i in range(8):
+                total = plus_square(total, some[i] - rows[i, j])
+            d[j] = total
+    for i in range(len(x) - len(x) % 8, len(x)):
         value = x[i]
         for j in range(len(d)):
             d[j] += (value - w[i, j]) ** 2
@@ -38,10 +40,10 @@ def measure(x: Array, w: Array, v: Array, d: Array) -> None:
 
 @phase
 def upward(d: Array) -> int:
-    p = 0
-    for j in range(1, len(d)):
-        if d[j] < d[p]:
-            p = j
+    p, least = 0, np.inf
+    for j in range(len(d)):
+        if d[j] < least:
+            p, least = j, d[j]
     return p
 
 
@@ -81,16 +83,17 @@ def downward(d: Array, v: Array, a: Array, o: int, t_val: float, conscience: flo
 
 @phase
 def learn(
-    x: Array, w: Array, v: Array, a: Array, p: int, q: int, o: int,
+    x: Array, w: Array, v: Array, a: Array, d: Array, p: int, q: int, o: int,
     t_val: float, rate: float, repulsion: float,
 ) -> None:  # fmt: skip
     """Steps 4, 5 and 7: the upward winner moves away, then the downward winner moves closer."""
-    distance = 0.0
-    for i in range(len(x)):
-        distance += (x[i] - w[i, p]) ** 2
+    distance = d[p]
+    for k in range(len(v)):
+        distance -= v[k, p] * v[k, p]
     if distance <= WILD:
         for i in range(len(x)):
             w[i, p] -= repulsion * rate * (x[i] - w[i, p])
+        for i in range(len(x)):
             w[i, q] += rate * (x[i] - w[i, q])
     for k in range(len(v)):
         v[k, q] += rate * ((t_val if k == o else 0.0) + OFF - v[k, q])
@@ -132,8 +135,8 @@ def train(
             first, last, h = edges[m], edges[m + 1], sizes[m]
             if p[m] != NOBODY:
                 q[m] = downward(d[m, :h], v[m], a[m, :h], o, t_val, conscience)
-                x = xs[t, first:last]
-                learn(x, w[first:last], v[m], a[m, :h], p[m], q[m], o, t_val, rate, repulsion)
+                x, own = xs[t, first:last], w[first:last]
+                learn(x, own, v[m], a[m, :h], d[m], p[m], q[m], o, t_val, rate, repulsion)
         associate(u, b, sizes, q, o)
 
 
@@ -169,7 +172,7 @@ class Hidden(HiddenLayer):
     def learn(self, x: Array, upward: int, downward: int, feedback: int) -> None:
         s = self.settings
         learn(
-            x, self.w, self.v, self.a, upward, downward, feedback,
+            x, self.w, self.v, self.a, self.d, upward, downward, feedback,
             s.t_val, s.learning_rate, s.repulsion,
         )  # fmt: skip
 

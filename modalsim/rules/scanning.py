@@ -1,5 +1,7 @@
 """Single passes over stimuli, compiled since a short run would spend longer in NumPy's calls."""
 
+from functools import partial
+
 import numpy as np
 
 from modalsim.rules.compiling import compiled
@@ -33,11 +35,11 @@ def are_below(codes: Array, limit: int) -> bool:
     return codes.min() >= 0 and codes.max() < limit
 
 
-@compiled
+@partial(compiled, fastmath={"reassoc"})
 def magnitude(values: Array) -> float:
     total = 0.0
-    for value in values:
-        total += 0.0 if np.isnan(value) else abs(value)
+    for i in range(len(values)):
+        total += 0.0 if np.isnan(values[i]) else abs(values[i])
     return total
 
 

@@ -50,7 +50,8 @@ class Stream:
         self._probes: tuple[Any, Block] = (None, self._plain_probes)
 
         self._source, self._rng = private_copy(environment), seeds.stream("stimuli")
-        self._manipulator = Manipulator(self._plan, self._sample, seeds, "training")
+        if self._plan.values:
+            self._manipulator = Manipulator(self._plan, self._sample, seeds, "training")
         self._block, self._block_start, self._block_end = self._sample, start, start
         self._width = sum(map(math.prod, self.layout.shapes.values()))
 
@@ -59,8 +60,9 @@ class Stream:
         while seen >= self._block_end:
             largest = min(_LARGEST_BLOCK, _VALUES_IN_CACHE // self._width)
             n = max(_SMALLEST_BLOCK, min(self._block_end - self.start, largest))
-            block = self._layout.block(self._source.sample(n, self._rng), n)
-            self._block = self._manipulator.apply(block, self._block_end)
+            self._block = self._layout.block(self._source.sample(n, self._rng), n)
+            if self._plan.values:
+                self._block = self._manipulator.apply(self._block, self._block_end)
             self._block_start, self._block_end = self._block_end, self._block_end + n
         return self._block, seen - self._block_start
 
