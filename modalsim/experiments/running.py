@@ -36,7 +36,7 @@ class _Unwatched(SelfTeachingModel):
 
     def release(self) -> None:
         """Agents and model refer to each other, so their arrays would wait for the collector."""
-        vars(self).clear()
+        self.__dict__.clear()
 
 
 def run_batch(plan: Plan, ids: np.ndarray, budget: float) -> Batch:

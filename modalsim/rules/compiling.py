@@ -30,14 +30,16 @@ def loop(function: Function) -> Function:
     return compiled(function, _nrt=False)
 
 
-@intrinsic
-def plus_square(typing_context: Any, total: Any, gap: Any) -> Any:
+def _plus_square(typing_context: Any, total: Any, gap: Any) -> Any:
     """total + gap², in one instruction. Unlike fastmath, this rounds alike wherever it is used."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.fma(arguments[1], arguments[1], arguments[0])
 
     return numba.float64(numba.float64, numba.float64), emit
+
+
+plus_square: Callable[[float, float], float] = intrinsic(_plus_square)
 
 
 def one_thread() -> AbstractContextManager[Any]:
