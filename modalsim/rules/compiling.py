@@ -39,7 +39,7 @@ def _plus_square(typing_context: Any, total: Any, gap: Any) -> Any:
     return numba.float64(numba.float64, numba.float64), emit
 
 
-plus_square: Callable[[float, float], float] = intrinsic(_plus_square)
+plus_square: Any = intrinsic(_plus_square)
 
 
 def one_thread() -> AbstractContextManager[Any]:

@@ -16,7 +16,7 @@ from modalsim.rules.disagreement import (
     TAUGHT,
     Hidden,
     Refining,
-)  # fmt: skip
+)
 from modalsim.rules.encoding import Traits, fit_encoder
 from modalsim.rules.layers import NOBODY, some_stimuli
 from modalsim.rules.moments import Moments
@@ -64,9 +64,8 @@ class Output(Refining):
             rng = np.random.default_rng([self.seed, seen])
             shared = bool(moments.rows) and consolidate(layers, self, moments, rng)
         idle = not shared or any(layers[m].sharpness < 1 for m in moments.rows)
-        self.searching = (
-            idle and len(moments.rows) > 1 and not moments.exhausted
-        ) or not moments.steady
+        may_yet_share = len(moments.rows) > 1 and not moments.exhausted
+        self.searching = (idle and may_yet_share) or not moments.steady
 
     def _has_changed(self, layers: Sequence[Hidden]) -> bool:
         agreement, usual, taught = self._lately(AGREED, TAUGHT)
