@@ -113,3 +113,17 @@ def test_ctrl_c_says_how_to_go_on(command):
     Path("mine.py").write_text("def stop(model):\n    raise KeyboardInterrupt\n")
     code, _, errors = command(f"{FILE}[reporters]\nstop = 'mine.py:stop'")
     assert (code, errors) == (130, "Interrupted. The same command resumes.\n")
+
+
+def test_an_option_may_be_named_like_a_column_of_the_summary(command):
+    Path("world.py").write_text(
+        "from modalsim_environments.xor import Xor\n"
+        "class World(Xor):\n"
+        "    def __init__(self, runs=2):\n"
+        "        super().__init__(runs)\n"
+    )
+    text = FILE.replace('"xor"', '"world.py:World"').replace("t_val = [0.5, 1.4]", "runs = [2, 4]")
+    code, printed, _ = command(text)
+    assert code == 0
+    lines = [line.split()[:2] for line in printed.splitlines()[:3]]
+    assert lines == [["runs_", "runs"], ["2", "3"], ["4", "3"]]

@@ -151,3 +151,33 @@ def test_another_folder_is_refused(tmp_path):
     with pytest.raises(modalsim.InputError, match="not a result folder"):
         modalsim.report(tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+class Bands(modalsim.Environment):
+    """Its modalities and its option are named like columns of a summary."""
+
+    def __init__(self, runs=1):
+        self.blur = runs
+
+    def sample(self, n, rng):
+        cause = rng.integers(2, size=n)
+        inputs = {"low": rng.normal(cause, self.blur), "high": rng.normal(cause, 0.1)}
+        return modalsim.Stimuli(inputs, cause)
+
+
+def test_names_like_a_summarys_own_overwrite_nothing(tmp_path):
+    parameters = {"environment": Bands, "rule": "feedback", "runs": [0.1, 0.5]}
+    reporters = {"success": lambda model: 7}
+    rows = modalsim.sweep(parameters, 3, 200, reporters=reporters, out=tmp_path)
+    mean = modalsim.summarize(rows[rows["runs"] == 0.5]).iloc[0]
+    shown = next(row for row in table_rows(read(modalsim.report(tmp_path))) if row[:1] == ["0.5"])
+    assert [" ".join(cell.split()) for cell in shown[1:5]] == [
+        "3",
+        "7.000 (7.000 to 7.000)",
+        f"{mean.accuracy:.3f} ({mean.accuracy_low:.3f} to {mean.accuracy_high:.3f})",
+        f"{rows['accuracy_low'][3:].mean():.3f}",
+    ]
+    drawn = modalsim.plot.curves(rows, "runs", "success").lines[0]
+    assert drawn.get_xydata().tolist() == [[0.1, 7], [0.5, 7]]
+    with pytest.raises(modalsim.InputError, match="overwrite the summary's column 'success_low'"):
+        modalsim.summarize(rows, of="success")

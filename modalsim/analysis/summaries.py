@@ -1,6 +1,7 @@
 """Summaries over runs, from the rows of `modalsim.sweep` or `mesa.batch_run`."""
 
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,10 @@ from modalsim.errors import InputError
 
 CONFIDENCE = 0.95
 _EVERY_GROUP: dict[str, Any] = {"dropna": False, "observed": True}
+_OWN_NAMES = (
+    *("runs", "failed", "censored", "median", "median_low", "median_high"),
+    *("success", "success_rate", "success_low", "success_high"),
+)
 
 
 def summarize(frame: pd.DataFrame, by: Names = None, of: Names = None) -> pd.DataFrame:
@@ -48,10 +53,20 @@ def summarize(frame: pd.DataFrame, by: Names = None, of: Names = None) -> pd.Dat
         mean = grouped.mean()
         margin = grouped.sem() * stats.t.ppf((1 + CONFIDENCE) / 2, grouped.count() - 1)
         bounds = (0, 1) if frames.is_score(name) else (None, None)
+        if taken := [column for column in (name, f"{name}_low", f"{name}_high") if column in table]:
+            raise InputError(
+                f"The mean of {name!r} would overwrite the summary's column {taken[0]!r}. "
+                "Rename it, or summarize it in a call of its own."
+            )
         table[name] = mean
         table[f"{name}_low"] = (mean - margin).clip(*bounds)
         table[f"{name}_high"] = (mean + margin).clip(*bounds)
     return _with_keys(table, keys)
+
+
+def set_apart(names: Iterable[str]) -> dict[str, str]:
+    """New names for those options and reporters that are called like a column of a summary."""
+    return {name: f"{name}_" for name in names if name in _OWN_NAMES}
 
 
 def wilson(successes: Any, n: Any) -> tuple[Any, Any]:

@@ -58,8 +58,12 @@ def sweep(
 
 def _summary(rows: Any) -> str:
     """A line for each condition."""
+    from modalsim.analysis.summaries import set_apart
+
     varied = [name for name in rows.attrs["parameters"] if rows[name].nunique(dropna=False) > 1]
-    table = modalsim.summarize(rows, by=varied)
+    apart = set_apart(varied)
+    varied = [apart.get(name, name) for name in varied]
+    table = modalsim.summarize(rows.rename(columns=apart), by=varied)
     scores = table[["success_rate", "accuracy", "agreement"]].dropna(axis=1, how="all")
     table = table[[*varied, "runs"]].join(scores.map("{:.3f}".format, na_action="ignore"))
     return table.astype("string").fillna("").to_string(index=False, max_rows=_SHOWN)

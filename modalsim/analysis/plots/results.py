@@ -10,7 +10,7 @@ from matplotlib.ticker import NullLocator
 from modalsim.analysis import frames, representations
 from modalsim.analysis.frames import Names
 from modalsim.analysis.plots import style
-from modalsim.analysis.summaries import summarize
+from modalsim.analysis.summaries import set_apart, summarize
 from modalsim.errors import InputError
 
 _LETTERS_ACROSS = 42  # About as many as fit along the axis of a small plot.
@@ -123,9 +123,12 @@ def main_score(frame: pd.DataFrame, wanted: list[str]) -> str:
 def _estimates(frame: pd.DataFrame, keys: list[str], measure: str) -> pd.DataFrame:
     """The keys, with the measure's value and the ends of its interval as the last three columns."""
     frames.columns(frame, measure)
-    if measure == "solved":
-        return summarize(frame, keys, of=[])[[*keys, "success_rate", "success_low", "success_high"]]
-    return summarize(frame, keys, measure)[[*keys, measure, f"{measure}_low", f"{measure}_high"]]
+    apart = set_apart([*keys, measure])
+    *by, of = (apart.get(name, name) for name in [*keys, measure])
+    table = summarize(frame.rename(columns=apart), by, [] if of == "solved" else of)
+    value, stem = ("success_rate", "success") if of == "solved" else (of, of)
+    table = table[[*by, value, f"{stem}_low", f"{stem}_high"]]
+    return table.rename(columns=dict(zip(by, keys, strict=True)))
 
 
 def _level(value: Any) -> Any:

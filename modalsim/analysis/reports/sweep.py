@@ -8,7 +8,7 @@ import pandas as pd
 from modalsim.analysis import frames
 from modalsim.analysis.plots import results
 from modalsim.analysis.reports.page import Page, Picture, Section, Table, with_interval
-from modalsim.analysis.summaries import summarize, time_to_solution
+from modalsim.analysis.summaries import set_apart, summarize, time_to_solution
 from modalsim.experiments.results import read_results
 
 _MOST_LINES = 8
@@ -16,7 +16,10 @@ _POOLED = "Pooled over the other parameters."
 
 
 def sweep_page(folder: Path, manifest: dict[str, Any]) -> Page:
-    rows, names = read_results(folder), manifest["parameters"]
+    names, reporters = manifest["parameters"], manifest["settings"]["reporters"]
+    apart = set_apart(names + reporters)
+    rows = read_results(folder).rename(columns=apart)
+    names, reporters = ([apart.get(name, name) for name in own] for own in (names, reporters))
     axes = [name for name in names if rows[name].nunique(dropna=False) > 1]
     finished, failed = rows["RunId"].nunique(), frames.failed(rows)
     summary = f"A sweep of {finished:,} runs of {manifest['settings']['stimuli']:,} stimuli."
@@ -27,7 +30,7 @@ def sweep_page(folder: Path, manifest: dict[str, Any]) -> Page:
 
     sections = []
     if not failed.all():
-        measures = _measures(rows, manifest["settings"]["reporters"])
+        measures = _measures(rows, reporters)
         sections.append(_results(rows, axes, measures))
         if rows["seen"].nunique() > 1:
             sections.append(_learning(rows, axes, measures))
@@ -84,12 +87,14 @@ def _conditions(rows: pd.DataFrame, axes: list[str], measures: list[str]) -> Sec
     each = [name for name in rows if name.startswith("accuracy_") and rows[name].notna().any()]
     each = each if len(each) <= 4 else []
     averaged = [name for name in measures if name != "solved"]
-    summary = summarize(rows, axes, averaged + each)
+    summary = summarize(rows, axes, of=[])
     table = summary[[*axes, "runs", "failed"] if summary["failed"].any() else [*axes, "runs"]]
-    columns = {name: with_interval(summary, name, name) for name in averaged}
+    # One at a time, since the accuracy of a modality called "low" is named like an interval's end.
+    means = {name: summarize(rows, axes, name) for name in averaged + each}
+    columns = {name: with_interval(means[name], name, name) for name in averaged}
     if "solved" in measures:
         columns = {"solved": with_interval(summary, "success_rate", "success")} | columns
-    columns |= {name: summary[name].map("{:.3f}".format, na_action="ignore") for name in each}
+    columns |= {name: means[name][name].map("{:.3f}".format, na_action="ignore") for name in each}
     tables = [Table.of(table.assign(**columns))]
 
     if "solved" in measures and rows["seen"].nunique() > 1:
