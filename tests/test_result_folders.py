@@ -293,3 +293,27 @@ def test_a_run_folder_is_written_whole_or_not_at_all(out, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         modalsim.save_run(modalsim.SelfTeachingModel(), out)
     assert not out.exists()
+
+
+def test_runs_that_the_machine_failed_are_tried_again(out):
+    ran = []
+
+    def strain(model):
+        ran.append(model.trial)
+        if model.trial == 2:
+            raise ValueError("always")
+        if model.trial in (0, 4, 5) and not out.with_name("mended").exists():
+            raise OSError(errno.EIO, "disk") if model.trial == 5 else MemoryError()
+
+    call = partial(sweep, {"environment": "xor"}, reporters={"s": strain}, representations=True)
+    with pytest.warns(UserWarning, match="4 of 10 runs failed"):
+        call(out=out)
+    call(out=out, trials=[1])
+    assert modalsim.read_results(out)["error"].count() == 4
+    out.with_name("mended").touch()
+    ran.clear()
+    with pytest.warns(UserWarning, match="1 of 10 runs failed"):
+        resumed, tried, unbroken = call(out=out), sorted(ran), call()
+    assert tried == [0, 4, 5]
+    for pair in zip(resumed, unbroken, strict=True):
+        assert_frame_equal(*pair)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from modalsim.errors import InputError
 from modalsim.experiments import tables
 from modalsim.experiments.plan import Plan
+from modalsim.experiments.store import PASSING_ERRORS
 from modalsim.model import SelfTeachingModel
 
 _MOST_ROWS = 5000  # In a batch. They wait as dicts, which take ten times the room of a table.
@@ -41,7 +42,7 @@ class _Unwatched(SelfTeachingModel):
 
 def run_batch(plan: Plan, ids: np.ndarray, budget: float) -> Batch:
     """Run until `budget` seconds are spent, so that results never wait long behind slow runs."""
-    start, finished = time.perf_counter(), 0
+    start, finished, alone = time.perf_counter(), 0, False
     rows: list[dict[str, Any]] = []
     recorded = [_NOTHING_RECORDED.empty_table()]
     build = SelfTeachingModel if plan.reporters or plan.representations else _Unwatched
@@ -57,9 +58,14 @@ def run_batch(plan: Plan, ids: np.ndarray, budget: float) -> Batch:
             if isinstance(model, _Unwatched):
                 model.release()
         except Exception as error:
-            rows.append(run | {"seen": plan.stops[-1], "error": f"{type(error).__name__}: {error}"})
+            message = f"{type(error).__name__}: {error}"
+            # Such a run gets a batch to itself, which a resumed sweep can replace.
+            alone = message.startswith(PASSING_ERRORS)
+            if alone and finished:
+                break
+            rows.append(run | {"seen": plan.stops[-1], "error": message})
         finished += 1
-        if time.perf_counter() - start > budget or len(rows) >= _MOST_ROWS:
+        if alone or time.perf_counter() - start > budget or len(rows) >= _MOST_ROWS:
             break
 
     found = {"scores": _scores(rows, plan)}

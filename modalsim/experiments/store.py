@@ -13,6 +13,8 @@ import pyarrow as pa
 from modalsim.errors import InputError
 from modalsim.experiments import folders, tables
 
+PASSING_ERRORS = ("MemoryError:", "OSError:")
+"""These tell of the machine rather than the run, so a resumed sweep tries again."""
 _SUBFOLDERS = {"scores": "", "representations": "_representations"}
 _PARTS = "part-*.parquet"
 _NO_RUNS = np.empty(0, np.int64)
@@ -59,10 +61,16 @@ class FolderStore:
             path.parent.mkdir(exist_ok=True)
             folders.write_whole(path, partial(tables.write, tables.widened(batch[table], schema)))
 
-    def resume(self) -> None:
+    def resume(self, ids: np.ndarray) -> None:
         """Find the finished runs, and complete what an interruption left half done."""
         stored = self.every_part()
-        self.finished = _runs(stored["scores"])
+        finished = []
+        for path, part in zip(self._paths("scores"), stored["scores"], strict=True):
+            if _is_worth_retrying(part, ids):
+                path.unlink()
+            else:
+                finished.append(part)
+        self.finished = _runs(finished)
         recorded = {*(self.folder / _SUBFOLDERS["representations"]).glob(_PARTS)}
         for path in recorded - {*self._paths("representations")}:
             path.unlink()
@@ -103,7 +111,7 @@ def open_folder(folder: Path, manifest: dict[str, Any], ids: np.ndarray) -> Iter
     with folders.sole_writer(folder):
         stored = _matching_manifest(folder, manifest)
         store = FolderStore(folder, manifest)
-        store.resume()
+        store.resume(ids)
         store.manifest = (stored or manifest) | {"runs": len(np.union1d(ids, store.finished))}
         if store.manifest != stored:
             folders.write_manifest(store.manifest, folder)
@@ -127,6 +135,11 @@ def as_frame(
 
 def _runs(parts: list[pa.Table]) -> np.ndarray:
     return np.concatenate([_NO_RUNS, *(part["RunId"].unique().to_numpy() for part in parts)])
+
+
+def _is_worth_retrying(part: pa.Table, ids: np.ndarray) -> bool:
+    row = part.to_pylist()[0] if len(part) == 1 else {}
+    return str(row.get("error")).startswith(PASSING_ERRORS) and row["RunId"] in ids
 
 
 def _matching_manifest(folder: Path, wanted: Mapping[str, Any]) -> dict[str, Any] | None:
