@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 import modalsim
-from modalsim.cli import app
+from modalsim.cli import app, main
 
 
 def invoke(*arguments):
@@ -90,3 +90,24 @@ def test_the_demo_beats_kmeans_and_writes_a_report_beside_earlier_ones(tmp_path,
     assert all(float(taught) > float(kmeans) + 0.2 for _, taught, kmeans in rows)
     assert printed.rstrip().endswith(str(Path("runs/demo-2/report.html")))
     assert Path("runs/demo-2/report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "message"),
+    [
+        ("rng.norml(n)", [], r"AttributeError at line 4 of .*farm.py: .*norml"),
+        ("rng = = n", [], r"SyntaxError in .*farm.py: invalid syntax .*line 4"),
+        ("pass", ["--environment", "xor"], "Name one environment"),
+    ],
+)
+def test_a_slip_gets_its_place_and_no_traceback(
+    line, options, message, tmp_path, monkeypatch, capsys
+):
+    (tmp_path / "farm.py").write_text(
+        "import modalsim\nclass Farm(modalsim.Environment):\n"
+        f"    def sample(self, n, rng):\n        {line}\n"
+    )
+    monkeypatch.setattr(sys, "argv", ["modalsim", "run", f"{tmp_path}/farm.py:Farm", *options])
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    assert re.fullmatch(f"Error: {message}.*\n", capsys.readouterr().err)

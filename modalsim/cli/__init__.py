@@ -2,6 +2,7 @@
 
 import io
 import sys
+import traceback
 
 import typer
 
@@ -37,3 +38,20 @@ def main() -> None:
     except (InputError, OSError, MemoryError) as error:
         print(f"Error: {str(error) or 'out of memory'}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except Exception as error:
+        if not (place := _place_in_users_file(error)):
+            raise
+        print(f"Error: {type(error).__name__} {place}: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _place_in_users_file(error: Exception) -> str | None:
+    """The last line that ran in a file named as "farm.py:Farm"."""
+    if isinstance(error, SyntaxError) and error.filename:
+        return f"in {error.filename}"
+    places = [
+        f"at line {line} of {frame.f_code.co_filename}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").startswith("modalsim_file_")
+    ]
+    return places[-1] if places else None

@@ -55,6 +55,8 @@ def run(
     """Train one model. Manipulations and the world's options follow too, as in --crosstalk 0.2."""
     given = {name: context.params[name] for name in SETTINGS if context.params[name] is not None}
     settings = keywords([f"--{name}={value}" for name, value in given.items()] + context.args)
+    if "environment" in settings:
+        raise modalsim.InputError(f"Name one environment; got {environment!r} and --environment.")
     if out is not None:
         modalsim.check_free(out)
         settings.setdefault("record", "weights")
