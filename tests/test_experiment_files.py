@@ -127,3 +127,8 @@ def test_an_option_may_be_named_like_a_column_of_the_summary(command):
     assert code == 0
     lines = [line.split()[:2] for line in printed.splitlines()[:3]]
     assert lines == [["runs_", "runs"], ["2", "3"], ["4", "3"]]
+
+
+def test_the_command_prints_the_mean_of_each_reporter_that_is_a_number(command):
+    _, printed, _ = command(FILE + '[reporters]\nseed = "trial"\nkind = "settings.rule"\n')
+    assert [line.split()[-1] for line in printed.splitlines()[:3]] == ["seed", "1.000", "1.000"]

@@ -61,9 +61,13 @@ def _summary(rows: Any) -> str:
     from modalsim.analysis.summaries import set_apart
 
     varied = [name for name in rows.attrs["parameters"] if rows[name].nunique(dropna=False) > 1]
-    apart = set_apart(varied)
-    varied = [apart.get(name, name) for name in varied]
-    table = modalsim.summarize(rows.rename(columns=apart), by=varied)
-    scores = table[["success_rate", "accuracy", "agreement"]].dropna(axis=1, how="all")
-    table = table[[*varied, "runs"]].join(scores.map("{:.3f}".format, na_action="ignore"))
+    reporters = rows.loc[:, "accuracy_together":].iloc[:, 1:].select_dtypes(["number", "bool"])
+    apart = set_apart([*varied, *reporters])
+    varied, reporters = ([apart.get(name, name) for name in own] for own in (varied, reporters))
+    rows = rows.rename(columns=apart)
+    table = modalsim.summarize(rows, by=varied)
+    means = {name: modalsim.summarize(rows, varied, name)[name] for name in reporters}
+    scores = table[["success_rate", "accuracy", "agreement"]].assign(**means)
+    scores = scores.dropna(axis=1, how="all").map("{:.3f}".format, na_action="ignore")
+    table = table[[*varied, "runs"]].join(scores)
     return table.astype("string").fillna("").to_string(index=False, max_rows=_SHOWN)
