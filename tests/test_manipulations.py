@@ -232,6 +232,7 @@ def test_a_lesion_leaves_the_other_sense_its_knowledge(lesion):
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
+        ({"crosstalk": [[0.9, 0.1], [0, 1]]}, "For a matrix, use the keyword confusion"),
         ({"crosstalk": 1.5}, "crosstalk must be a number from 0 to 1; got 1.5"),
         ({"noise": -1}, "noise must be .* got -1"),
         ({"noise_d": 1}, "modality in noise_d: 'd'.* Allowed: a, b, c"),

@@ -105,6 +105,8 @@ class Manipulations:
         classes, names = self.source.classes, list(self.source.shapes)
         if kind == "lag":
             return KINDS[kind].check(keyword, given) or None
+        if kind == "crosstalk" and np.array(given, dtype=object).ndim == 2:
+            raise InputError(f"{keyword} is a chance. For a matrix, use the keyword confusion.")
         schedule = None
         if kind != "confusion":
             schedule = Schedule.parse(keyword, given, KINDS[kind].check, KINDS[kind].gradual)
