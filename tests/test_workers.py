@@ -88,6 +88,21 @@ def test_each_worker_has_one_blas_thread(monkeypatch):
     assert os.getpid() not in set(rows["process"])
 
 
+def test_a_worker_that_is_renewed_for_its_size_costs_no_run_and_no_warning(recwarn):
+    pytest.importorskip("psutil")  # Without it, joblib renews none.
+
+    def swell(model):
+        if model.trial == 4:
+            os.ballast = np.ones(45_000_000)
+            time.sleep(1.1)  # joblib looks once a second.
+        time.sleep(0.2)  # So each run is a batch, and some are still waiting.
+        return os.getpid()
+
+    rows = sweep({"environment": "xor"}, trials=16, reporters={"pid": swell}, workers=2)
+    assert rows["pid"].count() == 16
+    assert not [warning for warning in recwarn if "worker" in str(warning.message)]
+
+
 def test_what_cannot_be_sent_to_workers_is_refused():
     lock = threading.Lock()
     with pytest.raises(modalsim.InputError, match="cannot be sent to workers"):

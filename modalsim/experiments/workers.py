@@ -87,7 +87,10 @@ def run_all(plan: Plan, ids: np.ndarray, workers: int, client: Any) -> Batches:
     if client is not None and len(ids):
         yield from _on_dask(plan, ids, client)
     elif workers > 1 and len(ids) > 1:
-        yield from _on_joblib(plan, ids, workers)
+        with warnings.catch_warnings():
+            # joblib renews a worker that has grown by 300 MB, between batches. No run is lost.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+            yield from _on_joblib(plan, ids, workers)
     else:
         dealer = Dealer(ids, 1)
         for hand in dealer:
