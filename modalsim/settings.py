@@ -93,8 +93,10 @@ class Settings:
 
 
 def is_left_out(value: Any) -> bool:
-    """None, or the NaN that pandas makes of it in a row of results."""
-    return value is None or (isinstance(value, float) and math.isnan(value))
+    """None, or the NaN or NA that pandas makes of it in a row of results."""
+    if isinstance(value, float):
+        return math.isnan(value)
+    return value is None or type(value).__name__ == "NAType"  # By name, to keep --help quick.
 
 
 def choose(given: Mapping[str, Any], suggested: Mapping[str, Any]) -> dict[str, Any]:

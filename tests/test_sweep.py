@@ -211,3 +211,11 @@ def test_a_sweep_holds_on_to_no_finished_model():
         return len(models)
 
     assert sweep({}, trials=50, reporters={"alive": alive})["alive"].iloc[-1] == 1
+
+
+def test_a_row_replays_where_its_grid_left_a_setting_out():
+    grids = [{"t_val": [1, 2]}, {"rule": "disagreement"}]
+    for _, row in modalsim.sweep(grids, trials=1, stimuli=100).iterrows():
+        model = SelfTeachingModel(**row[["rule", "t_val", "trial"]])
+        model.train(100)
+        assert model.accuracy == row["accuracy"]

@@ -10,7 +10,6 @@ from pathlib import PurePath
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from modalsim.errors import GIB, InputError, check_size, check_whole
 from modalsim.settings import is_left_out
@@ -75,7 +74,7 @@ class Labels:
     def cell(self, value: Any) -> Any:
         if isinstance(value, np.generic):
             value = value.item()
-        if value is pd.NA or is_left_out(value):
+        if is_left_out(value):
             return None
         if isinstance(value, bool | int | float | str):
             return value

@@ -70,7 +70,7 @@ def _seed(columns: Array, draws: Array) -> Array:
             _distances(columns, 0, centre, tried)
             for t in range(n):
                 tried[t] = min(tried[t], nearest[t])
-            cost = tried.sum() if draws.shape[1] > 1 else 0.0
+            cost = float(tried.sum()) if draws.shape[1] > 1 else 0.0
             if cost < least:
                 least, best, tried = cost, tried, best
                 for i in range(width):

@@ -101,7 +101,7 @@ class ClassPairedData(Environment):
 
     def sample(self, n: int, rng: np.random.Generator) -> Stimuli:
         drawn = rng.choice(len(self.classes), size=n, p=self._frequencies)
-        counts = np.bincount(drawn, minlength=len(self.classes))
+        counts = np.bincount(drawn, minlength=len(self.classes)).tolist()
         place_by_class = drawn.argsort(kind="stable").argsort()
         rows = {}
         for name, decks in self._decks.items():
