@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -72,8 +73,13 @@ class Encoder:
     def decode(self, features: Array) -> Array:
         if self.basis.size:
             with one_thread():
-                features = features @ np.linalg.pinv(self.basis)
+                features = features @ self._inverse
         return self.mean + features / self.gain
+
+    @cached_property
+    def _inverse(self) -> Array:
+        """Kept, since recording weights decodes them at every step."""
+        return np.linalg.pinv(self.basis)
 
 
 def fit_encoder(rows: Array, *, by_column: bool, reduce: bool, fills_gaps: bool) -> Encoder:
