@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag, eigh
-from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import KMeans, SpectralClustering
-from sklearn.metrics.cluster import contingency_matrix
 from sklearn.neighbors import KNeighborsClassifier
 
 import modalsim
 from modalsim.rules.encoding import fit_encoder
+from modalsim.stimuli.baselines import matched_accuracy
 
 Array = np.ndarray
 MOMENTS = 10_000
@@ -45,8 +44,7 @@ class Task:
         return cls(learnt, moments.cause[distinct], tested, probes.cause, len(model.classes))
 
     def matched(self, clusters: Array) -> float:
-        counts = contingency_matrix(self.truth, clusters)
-        return counts[linear_sum_assignment(counts, maximize=True)].sum() / len(self.truth)
+        return matched_accuracy(self.truth, clusters)
 
     def kmeans(self, learnt: Array) -> Any:
         return KMeans(self.classes, n_init=10, random_state=0).fit(learnt)

@@ -1,7 +1,6 @@
 """The container of a model file: an .npz of plain arrays with a JSON header."""
 
 import json
-import os
 import secrets
 import zipfile
 from collections.abc import Mapping
@@ -11,26 +10,23 @@ from typing import Any
 import numpy as np
 
 from modalsim.errors import GIB, InputError, check_size
+from modalsim.writing import write_whole
 
 FORMAT, VERSION = "modalsim model", 1
 MAX_SIZE = 3 * GIB
 
 
 def write(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-    """The file gets its name, and replaces an older one, only when all of it is on the disk."""
     text = json.dumps({"format": FORMAT, "version": VERSION, **header})
     entries: dict[str, Any] = {**arrays, "header": np.frombuffer(text.encode(), np.uint8)}
     check_size("The model file", sum(np.asarray(a).nbytes for a in entries.values()), MAX_SIZE)
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".modalsim-{secrets.token_hex(8)}")
-    try:
+
+    def compress(draft: Path) -> None:
         with draft.open("xb") as file:
             np.savez_compressed(file, **entries)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+
+    write_whole(path, compress, draft=f".modalsim-{secrets.token_hex(8)}")
 
 
 def read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -1,6 +1,5 @@
 """From the model's keywords to an environment, checked settings and untrained layers."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -183,8 +182,7 @@ def check_same_columns(before: Mapping[str, Any], now: Mapping[str, Any]) -> Non
 
 
 def _check_weights(settings: Settings, layout: Layout) -> None:
-    width = sum(map(math.prod, layout.shapes.values()))
-    hidden = max(settings.hidden.values())
+    width, hidden = layout.width, max(settings.hidden.values())
     values = hidden * (width + 2 * len(layout.shapes) * settings.outputs)
     if settings.rule == "disagreement":
         values += hidden * MEMORY

@@ -13,13 +13,12 @@ from modalsim.rules.review import STAGES
 from modalsim.settings import MAX_CLASSES
 from modalsim.stimuli.environment import Environment
 from modalsim.stimuli.paired import PairedData
-from modalsim.stimuli.structure import NOTHING_SHARED, share_anything
+from modalsim.stimuli.structure import NOTHING_SHARED, ROWS_TO_TEST, share_anything
 from modalsim.stimuli.views import Views, named
 
 _LEAST_STIMULI, _EPOCHS = 100_000, 5
 _STEPS = 20  # Of `fit`, so that the model keeps a learning curve.
 _FIRST_CLUSTERING = STAGES[0]  # Before that many stimuli, the outputs mean nothing.
-_ROWS_TO_TEST = 2000
 _ROWS_TO_TELL = 100  # In a smaller batch, rows that are paired may well look unrelated.
 
 
@@ -147,7 +146,7 @@ class SelfTeacher(ClusterMixin, TransformerMixin, BaseEstimator):
 
 
 def _require_shared(model: SelfTeachingModel) -> None:
-    n = min(_rows(model.environment) or _ROWS_TO_TEST, _ROWS_TO_TEST)
+    n = min(_rows(model.environment) or ROWS_TO_TEST, ROWS_TO_TEST)
     if not share_anything(model.environment_agent.stream.survey(n).inputs):
         few = f" Or there are too few to tell: {n}." if n < _ROWS_TO_TELL else ""
         raise InputError(NOTHING_SHARED + few)

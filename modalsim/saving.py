@@ -17,7 +17,7 @@ from modalsim.errors import InputError, check_whole
 from modalsim.model import SelfTeachingModel
 from modalsim.rules.encoding import Encoder
 from modalsim.seeds import Seeds
-from modalsim.settings import SETTINGS, Settings, choose, hidden_sizes
+from modalsim.settings import Settings, choose, hidden_sizes, in_use
 from modalsim.stimuli import lookup
 from modalsim.stimuli.layout import Layout
 from modalsim.stimuli.stream import Stream
@@ -116,9 +116,7 @@ def _parts(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> assem
     stored = header["layout"]
     shapes = {name: tuple(shape) for name, shape in stored["shapes"].items()}
     layout = Layout(shapes, tuple(stored["classes"]), stored["measured"])
-    rule = header["settings"]["rule"]
-    used = {name: v for name, v in header["settings"].items() if rule in SETTINGS[name].defaults}
-    chosen = choose(used, {})
+    chosen = choose(in_use(header["settings"]), {})
     chosen["hidden"] = hidden_sizes(chosen, {}, shapes)
     settings = Settings(**chosen)
     seeds = Seeds.of(**header["seeds"])

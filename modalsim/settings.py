@@ -99,6 +99,11 @@ def is_left_out(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType"  # By name, to keep --help quick.
 
 
+def in_use(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Of a model's stored settings, those that its rule uses."""
+    return {name: v for name, v in stored.items() if stored["rule"] in SETTINGS[name].defaults}
+
+
 def choose(given: Mapping[str, Any], suggested: Mapping[str, Any]) -> dict[str, Any]:
     """Check each setting, taking the caller's value, then the suggestion, then the default."""
     wanted = {**suggested, **given}

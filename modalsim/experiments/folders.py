@@ -1,9 +1,9 @@
-"""What every result folder has: a manifest, one writer at a time, and files that are whole."""
+"""What every result folder has: a manifest, and one writer at a time."""
 
 import json
 import os
 import platform
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from modalsim.errors import InputError, check_size
+from modalsim.writing import write_whole
 
 FORMAT = 1
 MANIFEST = "_manifest.json"  # Parquet readers skip names that start with "_" or ".".
@@ -75,18 +76,6 @@ def new_manifest(kind: str, tables: list[str], **entries: Any) -> dict[str, Any]
 def write_manifest(manifest: Mapping[str, Any], folder: Path) -> None:
     text = json.dumps(manifest, indent=1, default=str) + "\n"
     write_whole(folder / MANIFEST, lambda path: path.write_text(text, encoding="utf-8"))
-
-
-def write_whole(path: Path, write: Callable[[Path], object]) -> None:
-    """The file gets its name only once all of it is on the disk."""
-    draft = path.with_name(".unfinished")
-    try:
-        write(draft)
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from modalsim.experiments.grid import Labels
 from modalsim.model import SelfTeachingModel
 from modalsim.rules.layers import NOBODY
 from modalsim.scoring import Recall
+from modalsim.writing import write_whole
 
 TABLES = ("scores", "evaluation", "representations", "neurons", "samples")
 _SAMPLES, _SAMPLED_VALUES = 300, 300_000
@@ -49,7 +50,7 @@ def _write(model: SelfTeachingModel, frames: dict[str, pd.DataFrame], folder: Pa
         model.save(draft / "model.npz")
         for table, frame in frames.items():
             write = partial(tables.write, tables.from_frame(frame))
-            folders.write_whole(draft / f"{table}.parquet", write)
+            write_whole(draft / f"{table}.parquet", write)
         folders.write_manifest(_manifest(model), draft)
         for path in sorted(draft.iterdir(), key=lambda path: path.name == folders.MANIFEST):
             path.rename(folder / path.name)
@@ -87,10 +88,9 @@ def _neurons(model: SelfTeachingModel) -> pd.DataFrame:
 def _samples(model: SelfTeachingModel) -> pd.DataFrame:
     """Some probes, taken evenly from the classes, and what each modality makes of them."""
     probes = model.environment_agent.stream.probes(model.seen)
-    width = sum(rows.shape[1] for rows in probes.inputs.values())
     cause = pd.Series(probes.cause).sample(frac=1, random_state=0)
     turns = cause.groupby(cause).cumcount().sort_values(kind="stable")
-    chosen = np.sort(turns.index[: min(_SAMPLES, _SAMPLED_VALUES // width)])
+    chosen = np.sort(turns.index[: min(_SAMPLES, _SAMPLED_VALUES // model.layout.width)])
     inputs = {name: rows[chosen] for name, rows in probes.inputs.items()}
     recall = Recall(model.output, inputs).run()
     causes = pd.array(list(model.classes)).take(probes.cause[chosen], allow_fill=True)

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from modalsim.errors import InputError
 from modalsim.experiments import folders, tables
+from modalsim.writing import write_whole
 
 PASSING_ERRORS = ("MemoryError:", "OSError:")
 """These tell of the machine rather than the run, so a resumed sweep tries again."""
@@ -59,7 +60,7 @@ class FolderStore:
             schema = self._widen(table, [batch[table].schema])
             path = self.folder / _SUBFOLDERS[table] / name
             path.parent.mkdir(exist_ok=True)
-            folders.write_whole(path, partial(tables.write, tables.widened(batch[table], schema)))
+            write_whole(path, partial(tables.write, tables.widened(batch[table], schema)))
 
     def resume(self, ids: np.ndarray) -> None:
         """Find the finished runs, and complete what an interruption left half done."""
@@ -94,7 +95,7 @@ class FolderStore:
         if any(other != schema for other in schemas[: None if check_all else 1]):
             for path in self._paths(table):
                 (part,) = tables.read([path])
-                folders.write_whole(path, partial(tables.write, tables.widened(part, schema)))
+                write_whole(path, partial(tables.write, tables.widened(part, schema)))
         self._schemas[table] = schema
         return schema
 

@@ -38,6 +38,12 @@ def baselines(
     return table.rename_axis("modality")
 
 
+def matched_accuracy(truth: np.ndarray, clusters: np.ndarray) -> float:
+    """The share that is right under the best one-to-one matching of clusters to classes."""
+    counts = contingency_matrix(truth, clusters)
+    return counts[linear_sum_assignment(counts, maximize=True)].sum() / len(truth)
+
+
 def _known(block: Block, name: str) -> tuple[np.ndarray, np.ndarray]:
     """The rows that have both the modality and a cause, and those causes."""
     known = is_present(block.inputs[name]) & (block.cause >= 0)
@@ -59,8 +65,7 @@ def _scores(
         encoder = fit_encoder(rows, by_column=by_column, reduce=True, fills_gaps=measured)
         learnt, tested = encoder.encode(rows), encoder.encode(probes)
         clusters = KMeans(classes, n_init=10, random_state=0).fit(learnt).predict(tested)
-        counts = contingency_matrix(truth, clusters)
-        matched = counts[linear_sum_assignment(counts, maximize=True)].sum() / len(truth)
+        matched = matched_accuracy(truth, clusters)
         for count in NEIGHBOURS:
             neighbours = KNeighborsClassifier(min(count, len(rows))).fit(learnt, cause)
             tries.append((matched, neighbours.score(tested, truth)))

@@ -67,6 +67,11 @@ class Layout:
         return cls(shapes, plain, measured)
 
     @property
+    def width(self) -> int:
+        """The values in one moment, over all modalities."""
+        return sum(map(math.prod, self.shapes.values()))
+
+    @property
     def traits(self) -> Traits:
         return Traits(tuple(len(shape) == 1 for shape in self.shapes.values()), self.measured)
 

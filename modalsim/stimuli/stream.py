@@ -1,7 +1,6 @@
 """An environment as one run meets it: a warm-up sample, probes, and the training stimuli."""
 
 import copy
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from modalsim.seeds import Seeds
 from modalsim.stimuli.environment import Environment
 from modalsim.stimuli.layout import Block, Layout, causes_of, inputs_of
 from modalsim.stimuli.manipulations import Manipulations, Manipulator
+from modalsim.stimuli.views import in_order
 
 WARM_UP = 1000
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 512, 4096
@@ -53,7 +53,7 @@ class Stream:
         if self._plan.values:
             self._manipulator = Manipulator(self._plan, self._sample, seeds, "training")
         self._block, self._block_start, self._block_end = self._sample, start, start
-        self._width = sum(map(math.prod, self.layout.shapes.values()))
+        self._width = self.layout.width
 
     def locate(self, seen: int) -> tuple[Block, int]:
         """The block that holds the stimulus after `seen` others, and its row there."""
@@ -131,7 +131,7 @@ def _classes(environment: Environment, cause: Any) -> Sequence[Any]:
         stimuli = source.sample(2000, rng)
         inputs_of(stimuli)
         found.update(pd.factorize(causes_of(stimuli.cause, 2000))[1].tolist())
-    return sorted(found, key=lambda name: (isinstance(name, str), name))
+    return in_order(found)
 
 
 def _refuse_unusable(name: str, rows: np.ndarray, size: float) -> None:

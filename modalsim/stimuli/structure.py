@@ -1,7 +1,6 @@
 """Whether modalities share anything, and how many classes they show. No causes are used."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,30 +15,12 @@ from modalsim.rules.scanning import varies
 Array = np.ndarray
 
 SHUFFLES = 199
-_ROWS_TO_FIT, _ROWS_TO_TEST = 4096, 2000
+_ROWS_TO_FIT, ROWS_TO_TEST = 4096, 2000
 _FEW_ROWS = 12  # So few different rows are classes without noise, not a table.
 NOTHING_SHARED = (
     "The modalities share nothing that can be detected: they go together no better than "
     "shuffled rows do. Check that the rows are paired, and in the same order."
 )
-
-
-@dataclass(frozen=True)
-class Structure:
-    shared: bool
-    n_classes: int | None
-    """None unless the data shows it clearly."""
-    candidates: tuple[int, ...]
-    """The likeliest numbers of classes, best first."""
-
-
-def shared_structure(inputs: Mapping[str, Any]) -> Structure:
-    """Compare how the modalities' rows go together with how shuffled rows do."""
-    with one_thread():
-        views, patterns = _features(inputs)
-        if not _share(views):
-            return Structure(False, None, ())
-        return Structure(True, *_classes(views, patterns))
 
 
 def share_anything(inputs: Mapping[str, Any]) -> bool:
@@ -53,15 +34,17 @@ def count_classes(inputs: Mapping[str, Any]) -> int:
     ask = "Give it as outputs, n_classes or --classes."
     if len(inputs) < 2:
         raise InputError(f"One modality alone cannot show the number of classes. {ask}")
-    found = shared_structure(inputs)
-    if not found.shared:
-        raise InputError(NOTHING_SHARED)
-    if found.n_classes is None:
+    with one_thread():
+        views, patterns = _features(inputs)
+        if not _share(views):
+            raise InputError(NOTHING_SHARED)
+        candidates, is_clear = _candidates(views, patterns)
+    if not is_clear:
         raise InputError(
             "The data does not clearly show the number of classes; the candidates, best first, "
-            f"are {', '.join(map(str, found.candidates))}. {ask}"
+            f"are {', '.join(map(str, candidates))}. {ask}"
         )
-    return found.n_classes
+    return candidates[0]
 
 
 def _features(inputs: Mapping[str, Any]) -> tuple[list[Array], bool]:
@@ -78,7 +61,7 @@ def _features(inputs: Mapping[str, Any]) -> tuple[list[Array], bool]:
 
 
 def _share(views: Sequence[Array]) -> bool:
-    views = [view[:_ROWS_TO_TEST] for view in views if np.isfinite(view[:_ROWS_TO_TEST]).any()]
+    views = [view[:ROWS_TO_TEST] for view in views if np.isfinite(view[:ROWS_TO_TEST]).any()]
     if len(views) < 2:
         return False
     rng = np.random.default_rng(0)
@@ -92,7 +75,8 @@ def _share(views: Sequence[Array]) -> bool:
     return all(dependence(cooccurrence.shuffled(parts, rng)) < observed for _ in range(SHUFFLES))
 
 
-def _classes(views: Sequence[Array], patterns: bool) -> tuple[int | None, tuple[int, ...]]:
+def _candidates(views: Sequence[Array], patterns: bool) -> tuple[list[int], bool]:
+    """The likeliest numbers of classes, best first, and whether the first is clear."""
     rng = np.random.default_rng(0)
     cells = 100 if patterns else int(np.clip(np.sqrt(len(views[0])), 6, 100))
     parts = [cooccurrence.activations(view, cells, 0.5, rng) for view in views]
@@ -103,5 +87,4 @@ def _classes(views: Sequence[Array], patterns: bool) -> tuple[int | None, tuple[
     drops = {k: values[k - 1] / values[k] for k in range(2, len(values))}
     candidates = sorted((k for k in drops if drops[k] > 1), key=lambda k: -drops[k])[:5] or [2]
     best = candidates[0]
-    clear = drops[best] >= 2 and values[best] <= 1.5 * chance
-    return best if clear else None, tuple(candidates)
+    return candidates, drops[best] >= 2 and values[best] <= 1.5 * chance

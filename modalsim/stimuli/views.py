@@ -1,6 +1,6 @@
 """Check users' arrays and DataFrames, and keep them as read-only arrays of numbers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -66,9 +66,12 @@ def as_labels(labels: Any, rows: int, whose: str = "") -> np.ndarray:
 
 
 def classes_of(labels: np.ndarray) -> tuple[Any, ...]:
-    """The distinct labels, numbers before text, each in order."""
-    found = set(labels.tolist()) - {None}
-    return tuple(sorted(found, key=lambda label: (isinstance(label, str), label)))
+    return in_order(set(labels.tolist()) - {None})
+
+
+def in_order(classes: Iterable[Any]) -> tuple[Any, ...]:
+    """Numbers before text, each sorted."""
+    return tuple(sorted(classes, key=lambda label: (isinstance(label, str), label)))
 
 
 def describe(views: Mapping[str, Any], rows: Mapping[str, np.ndarray]) -> dict[str, Any]:

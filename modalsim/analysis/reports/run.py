@@ -17,7 +17,7 @@ from modalsim.errors import InputError
 from modalsim.experiments.results import read_results
 from modalsim.rules.layers import NOBODY
 from modalsim.saving import load
-from modalsim.settings import SETTINGS
+from modalsim.settings import in_use
 
 _MOST_MODALITIES = 8
 _STEPS_FOR_RASTER = 100
@@ -115,8 +115,7 @@ def _modality(snapshot: Snapshot, sense: Sense, recorded: pd.DataFrame) -> Secti
 
 
 def _settings(manifest: dict[str, Any]) -> Section:
-    settings = manifest["settings"]
-    used = {k: v for k, v in settings.items() if settings["rule"] in SETTINGS[k].defaults}
+    used = in_use(manifest["settings"])
     world = {"environment": manifest["environment"]} | manifest["options"]
     tables = [
         Table.listing(used | {"trial": manifest["trial"]}, "Model"),
